@@ -1,0 +1,3 @@
+"""Generative models that survive bad input."""
+
+__version__ = "0.1.0"

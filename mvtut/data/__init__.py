@@ -1,0 +1,1 @@
+"""Data sets: from files on disk, else a download, else a stand-in."""

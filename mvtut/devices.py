@@ -1,0 +1,113 @@
+"""Where to compute, in what precision, and with which random numbers."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import torch
+from torch import nn
+
+from mvtut.errors import InputError
+
+CPU = torch.device("cpu")
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def resolve_device(name: str | torch.device = "auto") -> torch.device:
+    """The device called `name`; "auto" prefers CUDA, then MPS."""
+    present = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+    present += ["mps:0"] * torch.backends.mps.is_available() + ["cpu"]
+    wanted = present[0] if name == "auto" else str(name).lower()
+    for candidate in (wanted, f"{wanted}:0"):
+        if candidate in present:
+            return torch.device(candidate)
+    raise InputError(
+        f"Device '{name}' is not available here. "
+        f"Choose from: auto, {', '.join(present)}."
+    )
+
+
+def device_of(model: nn.Module) -> torch.device:
+    return next(model.parameters()).device
+
+
+def resolve_precision(precision: Precision, device: torch.device) -> Precision:
+    """Resolve "auto" to bfloat16 only where the hardware computes in it.
+
+    Emulated bfloat16 is several times slower than float32.
+    """
+    if precision in ("float32", "bfloat16"):
+        return precision
+    if precision != "auto":
+        raise InputError(
+            f"Precision must be auto, float32 or bfloat16, not '{precision}'."
+        )
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        cpu = torch.cpu.get_capabilities()
+        native = device.type == "cpu" and bool(cpu.get("avx512_bf16"))
+    return "bfloat16" if native else "float32"
+
+
+def autocast(
+    device: torch.device, precision: Precision = "auto"
+) -> torch.autocast:
+    """Run matrix products in `precision`. Weights stay as they are."""
+    enabled = resolve_precision(precision, device) == "bfloat16"
+    return torch.autocast(device.type, torch.bfloat16, enabled)
+
+
+def widen(x: torch.Tensor) -> torch.Tensor:
+    """At least float32: bfloat16 would round a log-density by whole nats."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _generators(device: torch.device) -> dict[str, torch.Generator]:
+    generators = {"cpu": torch.default_generator}
+    if device.type == "cuda":
+        torch.cuda.init()
+        generators["cuda"] = torch.cuda.default_generators[device.index]
+    elif device.type == "mps":
+        generators["mps"] = torch.mps._get_default_mps_generator()
+    return generators
+
+
+def random_state(device: torch.device) -> dict[str, torch.Tensor]:
+    return {name: g.get_state() for name, g in _generators(device).items()}
+
+
+def set_random_state(
+    state: dict[str, torch.Tensor], device: torch.device
+) -> None:
+    for name, generator in _generators(device).items():
+        if name in state:  # a run may resume on another kind of device
+            generator.set_state(state[name])
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed a block, and give the caller's random stream back afterwards."""
+    before = random_state(device)
+    for generator in _generators(device).values():
+        generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        set_random_state(before, device)
+
+
+def describe_hardware(device: torch.device) -> dict[str, str | int]:
+    """What a reader needs to know to compare a time with their own."""
+    hardware: dict[str, str | int] = {
+        "device": device.type,
+        "cpu": torch.cpu.get_capabilities().get("cpu_name", ""),
+        "architecture": platform.machine(),
+        "threads": torch.get_num_threads(),
+        "precision": resolve_precision("auto", device),
+        "torch": str(torch.__version__),
+    }
+    if device.type == "cuda":
+        hardware["gpu"] = torch.cuda.get_device_name(device)
+    return hardware

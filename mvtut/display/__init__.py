@@ -1,0 +1,1 @@
+"""Figures, sliders and listings. They take results, and train nothing."""

@@ -1,0 +1,164 @@
+"""Tables and figures of the MNIST–SVHN experiment, from its results."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from mvtut.checkpoint import write_atomically
+from mvtut.display.figures import BLUE, GREEN, ORANGE, image_rows, panels, png
+
+Results = Mapping[str, Any]
+
+NAMES = {"cm1": "CM1", "cm2": "CM2", "robust": "Robust"}
+COLOURS = {"cm1": BLUE, "cm2": ORANGE, "robust": GREEN}
+GROUPS = {
+    "affected": "Affected classes",
+    "unaffected": "Unaffected classes",
+    "average": "All classes",
+}
+# Table III of Nishikawa, Harakawa and Iwahashi.
+PAPER = {
+    "cm1": {"affected": 0.810, "unaffected": 0.972, "average": 0.843},
+    "cm2": {"affected": 0.811, "unaffected": 0.982, "average": 0.846},
+    "robust": {"affected": 0.916, "unaffected": 0.978, "average": 0.928},
+}
+
+
+def provenance(runs: Sequence[Results]) -> str:
+    """Which data, scale and seeds made these runs, for a caption."""
+    settings = runs[0]["settings"]
+    names = " and ".join(d["name"] for d in runs[0]["data"].values())
+    seeds = sorted({run["seed"] for run in runs})
+    return (
+        f"Data: {names}. Scale: {settings['scale']}, with "
+        f"{settings['steps']:,} steps of the {settings['recipe']} recipe. "
+        f"Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}."
+    )
+
+
+def collect(runs: Sequence[Results], *keys: str) -> list[Any]:
+    """One metric from each run: `collect(runs, "robust", "average")`."""
+    values = [run["metrics"] for run in runs]
+    for key in keys:
+        values = [value[key] for value in values]
+    return values
+
+
+def spread(values: Sequence[float | None], digits: int = 3) -> str:
+    """The mean, and the standard deviation if there are several values.
+
+    >>> spread([0.5, 0.7]), spread([0.5]), spread([None])
+    ('0.600 ± 0.141', '0.500', '-')
+    """
+    if None in values:
+        return "-"
+    x = np.array(values, dtype=float)
+    deviation = f" ± {x.std(ddof=1):.{digits}f}" if len(x) > 1 else ""
+    return f"{x.mean():.{digits}f}{deviation}"
+
+
+def accuracy_rows(runs: Sequence[Results]) -> list[list[str]]:
+    """Table III, with a column for each method."""
+    return [
+        [title, *(spread(collect(runs, m, group)) for m in runs[0]["metrics"])]
+        for group, title in GROUPS.items()
+    ]
+
+
+def control_rows(runs: Sequence[Results]) -> list[list[str]]:
+    """Accuracy on all classes when all methods get the same kind of probe."""
+    return [
+        [f"All, SVMs fitted on {probe} pairs"]
+        + [
+            spread(collect(runs, method, "probes", probe, "average"))
+            for method in runs[0]["metrics"]
+        ]
+        for probe in ("clean", "corrupted")
+    ]
+
+
+def summary(results: Results) -> str:
+    """Table III and its controls, as plain text."""
+    methods = list(results["metrics"])
+    rows = [
+        ["Accuracy on corrupted test pairs", *(NAMES[m] for m in methods)],
+        *accuracy_rows([results]),
+        *control_rows([results]),
+        ["All, in the paper", *(f"{PAPER[m]['average']}" for m in methods)],
+    ]
+    lines = [
+        f"{title:<36}" + "".join(f"{cell:>8}" for cell in cells)
+        for title, *cells in rows
+    ]
+    return "\n".join([provenance([results]), "", *lines])
+
+
+def class_matrix(
+    ax: Axes, shares: ArrayLike, title: str, columns: str
+) -> None:
+    """A matrix whose rows sum to 1, with entries from 2 % up in percent."""
+    matrix = np.asarray(shares)
+    ax.imshow(np.sqrt(matrix), cmap="Blues", vmin=0, vmax=1)
+    for (i, j), share in np.ndenumerate(matrix):
+        if share >= 0.02:
+            colour = "white" if share > 0.35 else "black"
+            text = f"{100 * share:.0f}"
+            ax.text(j, i, text, c=colour, size=7, ha="center", va="center")
+    ticks = range(len(matrix))
+    ax.set(title=title, xlabel=columns, xticks=ticks, yticks=ticks)
+    ax.set_ylabel("true class" if ax is ax.figure.axes[0] else "")
+    ax.tick_params(length=0, labelsize=8)
+
+
+def transition_figure(matrices: Sequence[ArrayLike]) -> Figure:
+    """Fig. 3."""
+    figure, axes = panels(2, 3.2)
+    for ax, matrix, name in zip(
+        axes, matrices, ("MNIST", "SVHN"), strict=True
+    ):
+        class_matrix(ax, matrix, f"{name} (%)", "class shown")
+    return figure
+
+
+def confusion_figure(runs: Sequence[Results]) -> Figure:
+    """Fig. 6, pooled over the runs."""
+    methods = list(runs[0]["metrics"])
+    figure, axes = panels(len(methods), 2.9, squeeze=False)
+    for ax, method in zip(axes[0], methods, strict=True):
+        counts = np.sum(collect(runs, method, "confusion"), axis=0)
+        shares = counts / counts.sum(1, keepdims=True)
+        class_matrix(ax, shares, f"{NAMES[method]} (%)", "predicted class")
+    return figure
+
+
+def reconstruction_figure(example: Results) -> Figure:
+    """Figs. 4 and 5: both views as decoded from each expert."""
+    figure, axes = panels(2, 3.7)
+    for source, name in enumerate(("MNIST", "SVHN")):
+        rows = {"input": example["inputs"][source]}
+        for target, view in enumerate(("MNIST", "SVHN")):
+            for method, images in example["reconstructions"].items():
+                rows[f"{view}, {NAMES[method]}"] = images[source][target]
+        image_rows(axes[source], rows, example["labels"])
+        axes[source].set_title(f"From the {name} expert\ntrue class", size=10)
+    axes[1].set_yticks([])
+    return figure
+
+
+def save_figures(
+    folder: Path, results: Results, examples: Mapping[str, Results]
+) -> None:
+    figures = {
+        "transitions": transition_figure(results["settings"]["transitions"]),
+        "confusion": confusion_figure([results]),
+    }
+    for view, example in examples.items():
+        figures[f"swapped-{view}"] = reconstruction_figure(example)
+    for name, figure in figures.items():
+        figure.supxlabel(provenance([results]), size=7, wrap=True)
+        write_atomically(folder / f"{name}.png", png(figure, dpi=160))

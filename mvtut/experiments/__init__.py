@@ -1,0 +1,1 @@
+"""A module for each experiment: settings in, results out."""

@@ -1,0 +1,251 @@
+"""MNIST–SVHN with mismatched pairs: the paper's Table III and its controls."""
+
+import logging
+import time
+from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mvtut import __version__
+from mvtut.data.images import ImageSet, Split
+from mvtut.data.mnist import load_mnist
+from mvtut.data.svhn import load_svhn
+from mvtut.devices import describe_hardware, resolve_device, seeded
+from mvtut.errors import InputError
+from mvtut.experiments import runs
+from mvtut.experiments.digit_settings import Settings
+from mvtut.multiview import MMVAE, Pairs, evaluation, pair_by_class
+from mvtut.multiview.fitting import Method, fit
+from mvtut.multiview.judges import train_judges
+from mvtut.multiview.recipes import digit_model, save_digit_model
+from mvtut.training import History
+
+log = logging.getLogger("mvtut")
+
+Digits = tuple[ImageSet, ImageSet]  # MNIST, then SVHN
+VIEWS = "mnist", "svhn"
+
+
+@dataclass
+class Outcome:
+    results: dict[str, Any]  # as in results.json
+    models: dict[Method, MMVAE]
+    test: Pairs
+
+
+def load_digits() -> Digits:
+    return load_mnist(), load_svhn()
+
+
+def make_pairs(
+    data: Digits, settings: Settings, seed: int = 0
+) -> tuple[Pairs, Pairs]:
+    """The corrupted training and test pairs, which share no image."""
+
+    def pairs(splits: list[Split], per_class: int, seed: int) -> Pairs:
+        images = [split.images for split in splits]
+        labels = [split.labels for split in splits]
+        clean = pair_by_class(images, labels, per_class, seed)
+        return clean.corrupt(settings.transitions, seed)
+
+    return (
+        pairs([d.train for d in data], settings.train_per_class, 2 * seed),
+        pairs([d.test for d in data], settings.test_per_class, 2 * seed + 1),
+    )
+
+
+def train_method(
+    method: Method,
+    pairs: Pairs,
+    settings: Settings,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    path: Path | None = None,
+) -> tuple[MMVAE, History]:
+    """For one seed, all methods start from the same weights."""
+    with seeded(seed):
+        mean_digit = pairs[:2000].targets()[0].mean(0)
+        model = digit_model(settings.design, mean_digit)
+    history = fit(
+        model.to(resolve_device(device)),
+        pairs,
+        method,
+        settings.steps,
+        settings.optimisation,
+        seed=seed,
+        settings=asdict(settings.design),
+        path=path,
+        progress=method,
+    )
+    return model, history
+
+
+def classify(
+    model: MMVAE, method: Method, train: Pairs, test: Pairs, settings: Settings
+) -> dict[str, Any]:
+    """A method's column of Table III, with the probe controls beside it."""
+    affected = np.any(
+        [np.diagonal(matrix) < 1 for matrix in settings.transitions], axis=0
+    )
+    shown = train[: settings.probe_size]
+    probes = {}
+    for name, pairs in ("clean", shown.restored()), ("corrupted", shown):
+        svms = evaluation.fit_probes(model, pairs)
+        opinions = evaluation.probabilities(model, svms, test)
+        counts = evaluation.confusion(opinions, test.labels)
+        right = opinions.argmax(2) == test.labels  # (M, N)
+        probes[name] = evaluation.accuracies(counts, affected) | {
+            "alone": dict(zip(VIEWS, right.mean(1).tolist(), strict=True)),
+            "confusion": counts.tolist(),
+        }
+    # The headline's SVMs are fitted on the method's own training inputs.
+    own = probes["clean" if method == "cm1" else "corrupted"]
+    return own | {"probes": probes}
+
+
+def generate(
+    model: MMVAE, judges: list[evaluation.Judge], test: Pairs, size: int
+) -> dict[str, Any]:
+    """How good the model is as a generator, on clean test pairs."""
+    cross = evaluation.cross_coherence(model, judges, test[: 10 * size])
+    return {
+        "coherence": {
+            "mnist_to_svhn": float(cross[0, 1]),
+            "svhn_to_mnist": float(cross[1, 0]),
+            "joint": evaluation.joint_coherence(model, judges, 10 * size),
+        },
+        "log_likelihood": evaluation.mean_log_likelihood(
+            model, test[:size], k=size // 2
+        ),
+    }
+
+
+def run(
+    settings: Settings,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    out: str | Path | None = None,
+    data: Digits | None = None,
+) -> Outcome:
+    """Train and evaluate each method.
+
+    With `out`, write results.json, weights and checkpoints there, and go on
+    from any checkpoints that it holds.
+    """
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be from 0 to 2³² - 1, not {seed}.")
+    device = resolve_device(device)
+    out = None if out is None else Path(out)
+    data = data or load_digits()
+    if settings.scale == "paper" and any(d.stand_in for d in data):
+        raise InputError(
+            "The paper scale needs the real MNIST and SVHN, not stand-ins. "
+            "`mvtut data` shows how to get them."
+        )
+    if settings.held_out == "validation":
+        data = data[0].for_tuning(), data[1].for_tuning()
+    train, test = make_pairs(data, settings, seed)
+    results: dict[str, Any] = {
+        "data": {n: d.describe() for n, d in zip(VIEWS, data, strict=True)},
+        "settings": asdict(settings),
+        "seed": seed,
+    }
+
+    with runs.claim(out, results):
+        if settings.scale == "paper":
+            _announce_duration(train, settings, device)
+        models, metrics, seconds = {}, {}, 0.0
+        for method in settings.methods:
+            path = (
+                out / "checkpoints" / f"{method}.safetensors" if out else None
+            )
+            model, history = train_method(
+                method, train, settings, seed, device, path
+            )
+            models[method] = model
+            metrics[method] = {"curve": _curve(history)}
+            seconds += history.seconds
+
+        start = time.perf_counter()
+        for method, model in models.items():
+            scores = classify(model, method, train, test, settings)
+            metrics[method] = scores | metrics[method]
+        if settings.judge_steps:
+            judges = train_judges(train, settings.judge_steps, seed, device)
+            accuracy = evaluation.judge_accuracy(judges, test, device)
+            results["judges"] = dict(zip(VIEWS, accuracy, strict=True))
+            for method, model in models.items():
+                with seeded(seed, device):
+                    metrics[method] |= generate(
+                        model, judges, test, settings.likelihood_size
+                    )
+        results |= {
+            "version": __version__,
+            "hardware": describe_hardware(device),
+            "seconds": seconds + time.perf_counter() - start,
+            "metrics": metrics,
+        }
+        if out:
+            for method, model in models.items():
+                save_digit_model(
+                    out / f"{method}.safetensors",
+                    model,
+                    settings.design,
+                    method=method,
+                    data=results["data"],
+                )
+            runs.write_json(out / "results.json", results)
+    return Outcome(results, models, test)
+
+
+def mismatches(outcome: Outcome, count: int = 8) -> dict[str, dict[str, Any]]:
+    """For Figs. 4 and 5: test pairs with that view alone swapped.
+
+    The first pairs of each class are taken, without looking at the result.
+    """
+    examples = {}
+    test = outcome.test
+    for m, view in enumerate(VIEWS):
+        only = test.swapped[:, m] & ~test.swapped[:, 1 - m]
+        if not only.any():
+            continue
+        pool = test[only][: 50 * count]
+        # Each item's rank within its class, so that classes take turns.
+        rank = np.tril(pool.labels[:, None] == pool.labels).sum(1)
+        first = np.lexsort((pool.labels, rank))[:count]
+        pairs = pool[torch.from_numpy(first)]
+        examples[view] = {
+            "labels": pairs.labels,
+            "inputs": pairs.inputs(),
+            "reconstructions": {
+                method: evaluation.cross_reconstructions(model, pairs.inputs())
+                for method, model in outcome.models.items()
+            },
+        }
+    return examples
+
+
+def _curve(history: History, points: int = 25) -> list[float]:
+    """The mean training bound over equal stretches of the run."""
+    stretches = np.array_split(history.loss, min(points, len(history.loss)))
+    return [round(-float(stretch.mean()), 2) for stretch in stretches]
+
+
+def _announce_duration(
+    pairs: Pairs, settings: Settings, device: torch.device
+) -> None:
+    trial = replace(settings, steps=10)
+    for _ in range(2):  # the first trial pays for starting the device
+        _, history = train_method("robust", pairs, trial, device=device)
+    steps = settings.steps * len(settings.methods)
+    seconds = round(history.seconds / trial.steps * steps)
+    log.warning(
+        "All %s steps take about %s on this %s. The same command resumes.",
+        f"{steps:,}",
+        timedelta(seconds=seconds),
+        device.type.upper(),
+    )

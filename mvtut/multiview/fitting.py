@@ -1,0 +1,102 @@
+"""Train a multi-view VAE on pairs, by one of the paper's three methods."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from mvtut.devices import device_of
+from mvtut.errors import InputError
+from mvtut.multiview.augmentation import jitter
+from mvtut.multiview.model import MMVAE, Views
+from mvtut.multiview.objectives import Gradient, bound
+from mvtut.multiview.pairs import Pairs
+from mvtut.training import (
+    History,
+    ShuffledRows,
+    amsgrad,
+    train,
+    warm_up_and_decay,
+)
+
+Method = Literal["cm1", "cm2", "robust"]
+METHODS: tuple[Method, ...] = ("cm1", "cm2", "robust")
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    """How the bound is climbed. The defaults are the paper's values."""
+
+    k: int = 30
+    batch_size: int = 128
+    learning_rate: float = 1e-3
+    decay: bool = False  # warm the learning rate up, then lower it to 0
+    jitter: float = 0.0  # random affine distortion of image inputs
+    gradient: Gradient = "resampled"
+
+
+def roles(method: Method, pairs: Pairs) -> tuple[Pairs, Pairs]:
+    """What the encoders see, and what the decoders must reproduce."""
+    clean = pairs.restored()
+    match method:
+        case "cm1":
+            return clean, clean
+        case "cm2":
+            return pairs, pairs
+        case "robust":
+            return pairs, clean
+    raise InputError(f"The method is cm1, cm2 or robust, not '{method}'.")
+
+
+def fit(
+    model: MMVAE,
+    pairs: Pairs,
+    method: Method,
+    steps: int,
+    how: Optimisation,
+    *,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    **loop: Any,
+) -> History:
+    """Maximise Eq. 4 with AMSGrad. `loop` goes to `mvtut.training.train`."""
+    settings = {"method": method, **asdict(how), **(settings or {})}
+    if loop.get("path"):
+        settings["data"] = _fingerprint(pairs)
+    seen, wanted = roles(method, pairs.to(device_of(model)))
+    order = ShuffledRows(len(pairs), how.batch_size, seed)
+
+    def batch(step: int) -> tuple[Views, Views]:
+        rows = order(step)
+        inputs = [
+            jitter(x, how.jitter) if how.jitter and x.ndim == 4 else x
+            for x in seen[rows].inputs()
+        ]
+        return inputs, wanted[rows].inputs()
+
+    def loss(views: tuple[Views, Views]) -> Tensor:
+        return -bound(model, *views, how.k, how.gradient).mean()
+
+    return train(
+        model,
+        batch,
+        loss,
+        amsgrad(model, how.learning_rate),
+        steps,
+        schedule=warm_up_and_decay if how.decay else None,
+        seed=seed,
+        settings=settings,
+        **loop,
+    )
+
+
+@torch.no_grad()
+def _fingerprint(pairs: Pairs) -> int:
+    """So that a checkpoint is not resumed on other data."""
+    checksum = 0
+    for tensor in (*pairs.views, pairs.clean, pairs.shown):
+        checksum = zlib.crc32(tensor.cpu().numpy().ravel("K").data, checksum)
+    return checksum
