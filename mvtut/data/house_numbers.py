@@ -29,7 +29,7 @@ def render(count: int, seed: int) -> tuple[NDArray, NDArray]:
     glyphs = [_glyphs(name) for name in FONTS]
     labels = np.arange(count) % 10
     images = np.empty((count, 32, 32, 3), np.uint8)
-    for image, digit in zip(images, labels, strict=True):
+    for image, digit in zip(images, labels.tolist(), strict=True):
         ink = _plate(glyphs[rng.integers(len(FONTS))], digit, rng)
         wall = rng.uniform(60, 190) + rng.normal(0, 20, 3)
         contrast = rng.choice([-1, 1]) * rng.uniform(35, 120)

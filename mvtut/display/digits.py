@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mvtut.checkpoint import write_atomically
 from mvtut.display.figures import BLUE, GREEN, ORANGE, image_rows, panels, png
@@ -134,6 +134,13 @@ def confusion_figure(runs: Sequence[Results]) -> Figure:
         shares = counts / counts.sum(1, keepdims=True)
         class_matrix(ax, shares, f"{NAMES[method]} (%)", "predicted class")
     return figure
+
+
+def stretch(images: ArrayLike) -> NDArray:
+    """Each of (n, channels, h, w) in grey, spread over the range 0 to 1."""
+    grey = np.asarray(images).mean(1, keepdims=True)
+    low, high = np.percentile(grey, [1, 99], axis=(1, 2, 3), keepdims=True)
+    return (grey - low) / (high - low + 1e-9)
 
 
 def reconstruction_figure(example: Results) -> Figure:

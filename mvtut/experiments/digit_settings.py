@@ -83,7 +83,7 @@ def settings_for(
                 f"{', '.join(known)}."
             )
     how = RECIPES[recipe].optimisation
-    defaults = SCALES[scale] | {
+    defaults: dict[str, Any] = SCALES[scale] | {
         "design": RECIPES[recipe].design,
         "optimisation": replace(how, batch_size=64)
         if scale == "quick"

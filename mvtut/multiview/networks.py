@@ -4,6 +4,8 @@ Decoders return logits; the tables' last sigmoid belongs to whoever needs a
 mean. Encoders return the tables' two heads side by side.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -98,7 +100,7 @@ class Standardise(nn.Module):
 @torch.no_grad()
 def kaiming_init(network: nn.Sequential) -> None:
     """Start each layer that feeds a ReLU so that it keeps its input's size."""
-    for layer, following in zip(network, network[1:], strict=False):
+    for layer, following in pairwise(network):
         if not isinstance(following, nn.ReLU):
             continue
         if isinstance(layer, nn.ConvTranspose2d):

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+.PHONY: book test lab bench setup
+
+book: $(READY)  ## execute the chapters and build the site
+	$(BIN)/python scripts/build_book.py
+
+test: $(READY)  ## lint, types, unit tests, chapters, browser
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+lab: $(READY)  ## open the chapters in JupyterLab
+	$(BIN)/python scripts/lab.py
+
+bench: $(READY)  ## time mvtut beside its peers
+	$(BIN)/python benchmarks/run.py
+
+setup: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[book,test]"
+	touch $@

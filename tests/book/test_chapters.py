@@ -1,0 +1,72 @@
+"""Each chapter runs through papermill, and must reach its key figures."""
+
+import jupytext
+import pytest
+from build_book import CHAPTERS, execute, solutions
+
+# Wide enough for stand-in data and other hardware, and too narrow for a
+# lost log K, a wrong target or a biased gradient.
+TOLERANCES = {
+    "index": {},
+    "multiview/elbo": {
+        "ELBO_minus_closed_form": (-0.03, 0.03),
+        "score_function_variance_ratio": (6, 8),
+        "gap_after_training": (-0.005, 0.005),
+        "correlated_gap": (0.62, 0.67),
+        "rotated_gap": (-0.005, 0.005),
+    },
+    "multiview/importance": {
+        "bound_minus_grid": (-0.02, 0.02),
+        "gap_over_prediction": (0.8, 1.25),
+        "ESS_over_prediction": (0.98, 1.02),
+        "untrained_ESS": (1, 1.6),
+        "trained_ESS": (10, 30),
+        "resampled_gradient_error": (-0.035, 0.035),
+    },
+    "multiview/views": {
+        "bound_minus_its_limit": (-0.02, 0.02),
+        "gap_at_the_limit": (0.16, 0.19),
+        "log_likelihood_error": (-0.02, 0.02),
+        "gain_from_weighting_MNIST": (0.2, 1),
+        "SVHN_to_MNIST_coherence": (0.55, 1),
+    },
+    "multiview/irrelevant": {
+        "gap_minus_KL": (0, 0.1),
+        "usual_slope": (0.45, 0.48),
+        "robust_slope": (0.115, 0.145),
+        "robust_gap_minus_least_squares": (-0.015, 0.015),
+        "gain_from_noticing": (0.07, 0.14),
+        "coverage_with_one_sample": (0.85, 0.89),
+        "coverage_with_thirty": (0.95, 1),
+    },
+    "multiview/digits": {
+        "robust_accuracy": (0.9, 1),
+        "lead_over_CM1": (0.05, 0.2),
+        "lead_over_CM2": (0.005, 0.1),
+        "unaffected_accuracy": (0.95, 1),
+        "SVHN_accuracy_after_collapse": (0, 0.3),
+        "SVHN_accuracy_after_repair": (0.55, 1),
+    },
+}
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_key_figures(name):
+    outputs = [o for cell in execute(name).cells for o in cell.outputs]
+    assert not [o.text for o in outputs if o.get("name") == "stderr"]
+    figures = {}
+    for output in outputs:
+        figures |= output.get("metadata", {}).get("mvtut", {})
+    assert figures.keys() == TOLERANCES[name].keys()
+    for key, (low, high) in TOLERANCES[name].items():
+        assert low <= figures[key] <= high, key
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_code_fits_the_page_and_solutions_check_themselves(name):
+    chapter = jupytext.read(CHAPTERS[name])
+    folded = solutions(chapter)
+    code = [c.source for c in chapter.cells if c.cell_type == "code"] + folded
+    assert not [x for x in "\n".join(code).splitlines() if len(x) > 79]
+    assert len(folded) == CHAPTERS[name].read_text("utf-8").count("<details>")
+    assert all("assert" in solution for solution in folded)
