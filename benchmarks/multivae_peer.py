@@ -72,4 +72,4 @@ def main(loss: str, k: int, batch_size: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(*json.loads(sys.argv[1]))

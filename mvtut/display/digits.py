@@ -10,12 +10,25 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from mvtut.checkpoint import write_atomically
-from mvtut.display.figures import BLUE, GREEN, ORANGE, image_rows, panels, png
+from mvtut.display.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    image_rows,
+    panels,
+    png,
+)
 
 Results = Mapping[str, Any]
 
 NAMES = {"cm1": "CM1", "cm2": "CM2", "robust": "Robust"}
 COLOURS = {"cm1": BLUE, "cm2": ORANGE, "robust": GREEN}
+ROLES = {
+    "cm1": "clean → clean",
+    "cm2": "corrupted → corrupted",
+    "robust": "corrupted → clean",
+}
 GROUPS = {
     "affected": "Affected classes",
     "unaffected": "Unaffected classes",
@@ -141,6 +154,22 @@ def stretch(images: ArrayLike) -> NDArray:
     grey = np.asarray(images).mean(1, keepdims=True)
     low, high = np.percentile(grey, [1, 99], axis=(1, 2, 3), keepdims=True)
     return (grey - low) / (high - low + 1e-9)
+
+
+def accuracy_figure(runs: Sequence[Results]) -> Figure:
+    """Our accuracy on all classes, for each seed, beside the paper's."""
+    figure, ax = panels(height=2.3)
+    for row, method in enumerate(NAMES):
+        ours = collect(runs, method, "average")
+        ax.plot(ours, [row] * len(ours), "o", c=COLOURS[method], ms=8)
+        ax.plot(PAPER[method]["average"], row, "k|", ms=16, mew=2)
+    ax.plot([], "o", c=GREY, label="ours, a dot for each seed")
+    ax.plot([], "k|", ms=10, mew=2, label="the paper")
+    ax.set_yticks(range(3), [f"{NAMES[m]}: {ROLES[m]}" for m in NAMES])
+    ax.set(xlabel="accuracy on corrupted test pairs", xlim=(0.82, 1))
+    ax.set_ylim(2.6, -0.6)
+    ax.legend(frameon=False, loc="upper right")
+    return figure
 
 
 def reconstruction_figure(example: Results) -> Figure:

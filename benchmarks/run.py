@@ -1,0 +1,88 @@
+"""Time mvtut beside its peers, and write latest.json. Use an idle machine.
+
+Each contestant gets a process of its own, so that peak memory is its own.
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from mvtut import __version__
+from mvtut.devices import CPU, describe_hardware
+from mvtut.experiments.runs import write_json
+
+HERE = Path(__file__).resolve().parent
+Timings = dict[str, dict[str, Any]]
+
+
+def peer_python() -> Path:
+    """The peers' own environment: they are never mvtut's dependencies."""
+    home = HERE.parent / ".venv-peers"
+    python = home / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+    install = "-m", "pip", "install", "--quiet", "--requirement"
+    subprocess.run([python, *install, HERE / "peers.txt"], check=True)
+    return python
+
+
+def call(python: Path | str, script: str, *arguments: object) -> Any:
+    command = [python, HERE / f"{script}.py", json.dumps(arguments)]
+    output = subprocess.check_output(command, text=True)
+    result = json.loads(output.splitlines()[-1])
+    print(script, *arguments, f"{result['ms']:.1f} ms", flush=True)
+    return result
+
+
+def multiview(peer: Path, k: int, batch_size: int) -> Timings:
+    timings = {
+        f"MultiVae, {loss}": call(peer, "multivae_peer", loss, k, batch_size)
+        for loss in ("iwae_looser", "dreg_looser")
+    }
+    for name, gradient, precision in [
+        ("mvtut, dense, float32", "dense", "float32"),
+        ("mvtut, resampled, float32", "resampled", "float32"),
+        ("mvtut", "resampled", "auto"),
+    ]:
+        timings[name] = call(
+            sys.executable,
+            "multiview_step",
+            gradient,
+            precision,
+            k,
+            batch_size,
+        )
+    if len({timing["parameters"] for timing in timings.values()}) > 1:
+        sys.exit("The contestants' networks differ in size.")
+    return timings
+
+
+def ratio(timings: Timings) -> float:
+    """The fastest peer's time over that of mvtut's defaults."""
+    peers = [t["ms"] for name, t in timings.items() if "mvtut" not in name]
+    return min(peers) / timings["mvtut"]["ms"]
+
+
+def main() -> None:
+    peer = peer_python()
+    timings = {
+        "multiview_step": multiview(peer, k=30, batch_size=128),
+        "multiview_step_k1": multiview(peer, k=1, batch_size=128),
+    }
+    ratios = {name: ratio(contest) for name, contest in timings.items()}
+    write_json(
+        HERE / "latest.json",
+        {
+            "version": __version__,
+            "hardware": describe_hardware(CPU),
+            "ratios": ratios,
+            "timings": timings,
+        },
+    )
+    print(json.dumps(ratios, indent=1))
+
+
+if __name__ == "__main__":
+    main()
