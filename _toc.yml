@@ -12,10 +12,21 @@ parts:
       - file: book/multiview/views
       - file: book/multiview/irrelevant
       - file: book/multiview/digits
+  - caption: "Part II: when pixels are missing"
+    numbered: 1
+    chapters:
+      - file: book/energy/two-ways
+      - file: book/energy/covariances
+      - file: book/energy/mcrbm
+      - file: book/energy/hmc
+      - file: book/energy/learning
+      - file: book/energy/patches
   - caption: Reference
     chapters:
       - file: book/reference/commands
       - file: book/reference/data
-      - file: book/reference/library
+      - file: book/reference/multiview
+      - file: book/reference/energy
+      - file: book/reference/training
       - file: book/reference/performance
       - file: book/reference/development

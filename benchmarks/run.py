@@ -7,7 +7,10 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+from rbm_training import rbm_contests
 
 from mvtut import __version__
 from mvtut.devices import CPU, describe_hardware
@@ -59,6 +62,20 @@ def multiview(peer: Path, k: int, batch_size: int) -> Timings:
     return timings
 
 
+def hmc(peer: Path, *size: int) -> Timings:
+    with TemporaryDirectory() as folder:
+        problem = str(Path(folder) / "problem.npz")
+        timings = {
+            name: call(sys.executable, "hmc_step", problem, size, *options)
+            for name, options in {
+                "mvtut, autograd, float32": (False, "float32"),
+                "mvtut, closed form, float32": (True, "float32"),
+                "mvtut": (True, "auto"),
+            }.items()
+        }
+        return {"TorchEBM": call(peer, "torchebm_peer", problem)} | timings
+
+
 def ratio(timings: Timings) -> float:
     """The fastest peer's time over that of mvtut's defaults."""
     peers = [t["ms"] for name, t in timings.items() if "mvtut" not in name]
@@ -70,6 +87,9 @@ def main() -> None:
     timings = {
         "multiview_step": multiview(peer, k=30, batch_size=128),
         "multiview_step_k1": multiview(peer, k=1, batch_size=128),
+        "hmc_small": hmc(peer, 105, 256, 100),
+        "hmc_large": hmc(peer, 384, 1024, 512),
+        **rbm_contests(),
     }
     ratios = {name: ratio(contest) for name, contest in timings.items()}
     write_json(

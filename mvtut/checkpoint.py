@@ -6,7 +6,9 @@ file never unpickles anything.
 
 import json
 import os
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +78,25 @@ def load(
         ) from error
     except (KeyError, TypeError, json.JSONDecodeError) as error:
         raise InputError(f"{path} was not written by mvtut.") from error
+
+
+@contextmanager
+def restoring(path: str | Path) -> Iterator[None]:
+    """Around building a model from a file whose content may not fit it."""
+    try:
+        yield
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} does not fit the model: {error}") from error
+
+
+def fingerprint(tensors: Iterable[Tensor]) -> int:
+    """A checksum for a run's settings, so that it resumes on the same data."""
+    checksum = 0
+    for tensor in tensors:
+        checksum = zlib.crc32(
+            tensor.numpy(force=True).ravel("K").data, checksum
+        )
+    return checksum
 
 
 def require_same_settings(

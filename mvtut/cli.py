@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from mvtut import __version__
-from mvtut.errors import InputError, MvtutError
+from mvtut.errors import InputError, MvtutError, require_choice
 
 app = typer.Typer(
     help=f"Generative models that survive bad input. Version {__version__}.",
@@ -36,6 +36,10 @@ SeedOption = Annotated[int, typer.Option(help="Fixes all random choices.")]
 DeviceOption = Annotated[
     str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")
 ]
+StepsOption = Annotated[
+    int | None,
+    typer.Option(help="Training steps for each model. Default: the scale's."),
+]
 OutOption = Annotated[
     Path | None,
     typer.Option(
@@ -55,11 +59,7 @@ def data(
     from mvtut.data.sources import SOURCES, fetch, folders, on_disk
 
     if name is not None:
-        if name.lower() not in SOURCES:
-            raise InputError(
-                f"There is no data set '{name}'. Choose from: "
-                f"{', '.join(SOURCES)}."
-            )
+        require_choice("data set", name.lower(), SOURCES)
         for path in fetch(SOURCES[name.lower()]):
             print(path)
         return
@@ -85,10 +85,7 @@ def digits(
         str | None,
         typer.Option(help="short or paper. Default: that of the scale."),
     ] = None,
-    steps: Annotated[
-        int | None,
-        typer.Option(help="Steps for each method. Default: the scale's."),
-    ] = None,
+    steps: StepsOption = None,
     rate: Annotated[
         float | None,
         typer.Option(help="How often an affected digit is swapped (0.3)."),
@@ -99,7 +96,7 @@ def digits(
     ] = None,
 ) -> None:
     """Robust multi-view VAEs on mismatched MNIST-SVHN pairs (Table III)."""
-    from mvtut.display.digits import save_figures, summary
+    from mvtut.display.digits import all_figures, summary
     from mvtut.experiments import digit_settings
     from mvtut.experiments.digits import mismatches, run
 
@@ -113,8 +110,35 @@ def digits(
     settings = digit_settings.settings_for(scale.value, recipe, **changes)
     out = out or Path("runs") / f"digits-{scale}-{seed}"
     outcome = run(settings, seed, device, out)
-    print(summary(outcome.results))
-    save_figures(out, outcome.results, mismatches(outcome))
+    figures = all_figures(outcome.results, mismatches(outcome))
+    _report(out, outcome.results, summary(outcome.results), figures)
+
+
+@experiments.command()
+def patches(
+    scale: ScaleOption = Scale.quick,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    out: OutOption = None,
+    steps: StepsOption = None,
+) -> None:
+    """Gated MRFs on natural image patches: filters, samples, likelihood."""
+    from mvtut.display.patches import all_figures, summary
+    from mvtut.experiments.patch_settings import settings_for
+    from mvtut.experiments.patches import run
+
+    changes = {} if steps is None else {"steps": steps}
+    out = out or Path("runs") / f"patches-{scale}-{seed}"
+    outcome = run(settings_for(scale.value, **changes), seed, device, out)
+    figures = all_figures(outcome.pictures)
+    _report(out, outcome.results, summary(outcome.results), figures)
+
+
+def _report(out: Path, results: dict, summary: str, figures: dict) -> None:
+    from mvtut.display.results import save_figures
+
+    print(summary)
+    save_figures(out, results, figures)
     print(f"\nResults, figures and weights are in {out}")
 
 

@@ -3,12 +3,12 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import nn
 
-from mvtut.errors import InputError
+from mvtut.errors import InputError, require_choice
 
 CPU = torch.device("cpu")
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -37,12 +37,9 @@ def resolve_precision(precision: Precision, device: torch.device) -> Precision:
 
     Emulated bfloat16 is several times slower than float32.
     """
-    if precision in ("float32", "bfloat16"):
-        return precision
+    require_choice("precision", precision, get_args(Precision))
     if precision != "auto":
-        raise InputError(
-            f"Precision must be auto, float32 or bfloat16, not '{precision}'."
-        )
+        return precision
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:

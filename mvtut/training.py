@@ -199,10 +199,8 @@ def _resume(
     for key, tensor in tensors.items():
         group, name = key.split("/", 1)
         groups[group][name] = tensor
-    try:
+    with checkpoint.restoring(path):
         model.load_state_dict(groups["model"])
-    except RuntimeError as error:
-        raise InputError(f"{path} is of another model. {error}") from error
     parameters = [p for g in optimizer.param_groups for p in g["params"]]
     state = optimizer.state_dict()
     for index, parameter in enumerate(parameters):

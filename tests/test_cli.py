@@ -53,7 +53,7 @@ def test_run_digits_prints_the_table_and_writes_its_files(
         ("run digits --transitions cut.json", "not valid JSON.*line 1"),
         ("run digits --transitions absent.json", "No such file"),
         ("run digits --out rows.json", "rows.json"),
-        ("data cifar", "mnist, svhn"),
+        ("data cifar", "mnist, svhn, bsds500"),
     ],
 )
 def test_bad_input_gets_one_message(mvtut, tmp_path, line, message):

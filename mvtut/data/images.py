@@ -1,13 +1,10 @@
 """Labelled images, together with where they came from."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
-
-from mvtut.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -60,10 +57,3 @@ def real_set(
     ]
     name += f" ({', '.join(parts)})" if parts else ""
     return ImageSet(name, train, test, stand_in=False)
-
-
-def damaged(path: Path, reason: object) -> InputError:
-    return InputError(
-        f"{path} is damaged: {reason}. Delete it and run "
-        f"`mvtut data {path.parent.name}` to download it again."
-    )

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mvtut.data.images import ImageSet, Split, damaged, real_set
-from mvtut.data.sources import MNIST, locate
+from mvtut.data.images import ImageSet, Split, real_set
+from mvtut.data.sources import MNIST, damaged, locate
 
 SIZES = 60_000, 10_000
 
@@ -42,9 +42,9 @@ def _read_split(images_path: Path, labels_path: Path) -> Split:
     labels = _read_idx(labels_path, ())
     if len(labels) != len(images):
         counts = f"{len(labels):,} labels for {len(images):,} images"
-        raise damaged(labels_path, f"it has {counts}")
+        raise damaged(MNIST, labels_path, f"it has {counts}")
     if labels.max() > 9:
-        raise damaged(labels_path, "it has labels above 9")
+        raise damaged(MNIST, labels_path, "it has labels above 9")
     return Split(images.unsqueeze(1), labels.long())
 
 
@@ -56,13 +56,19 @@ def _read_idx(path: Path, item: tuple[int, ...]) -> Tensor:
         with opener(path, "rb") as file:
             code, count, *shape = header.unpack(file.read(header.size))
             if code != 0x801 + len(item) or tuple(shape) != item:
-                raise damaged(path, "its header is not that of MNIST")
+                raise damaged(MNIST, path, "its header is not that of MNIST")
             if not 0 < count <= max(SIZES):
-                raise damaged(path, f"it claims to hold {count:,} items")
+                raise damaged(
+                    MNIST, path, f"it claims to hold {count:,} items"
+                )
             size = count * math.prod(item)
             values = bytearray(file.read(size + 1))
     except (EOFError, gzip.BadGzipFile, struct.error, zlib.error) as error:
-        raise damaged(path, f"it is cut short or garbled ({error})") from error
+        raise damaged(
+            MNIST, path, f"it is cut short or garbled ({error})"
+        ) from error
     if len(values) != size:
-        raise damaged(path, f"it does not hold the {count:,} items it claims")
+        raise damaged(
+            MNIST, path, f"it does not hold the {count:,} items it claims"
+        )
     return torch.frombuffer(values, dtype=torch.uint8).view(count, *item)

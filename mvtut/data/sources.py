@@ -24,6 +24,7 @@ class Source:
     mirrors: tuple[str, ...]
     files: dict[str, str]  # name: checksum of the download
     stand_in: str
+    unpacked: str = ""  # the folder in an archive, which serves as well
 
 
 MNIST = Source(
@@ -51,7 +52,27 @@ SVHN = Source(
     },
     "rendered house numbers",
 )
-SOURCES = {source.name: source for source in (MNIST, SVHN)}
+BSDS500 = Source(
+    "bsds500",
+    "Arbeláez et al.; for research and teaching",
+    (
+        "https://www2.eecs.berkeley.edu/Research/Projects/CS/vision/grouping/BSR/",
+    ),
+    {
+        "BSR_bsds500.tgz": "sha256:97e49d31764f3912f0c4122707d53062"
+        "ac9e783ba0f095e447a4d53c1a41af8e"
+    },
+    "photographs from scikit-image and scikit-learn",
+    unpacked="BSR",
+)
+SOURCES = {source.name: source for source in (MNIST, SVHN, BSDS500)}
+
+
+def damaged(source: Source, path: Path, reason: object) -> InputError:
+    return InputError(
+        f"{path} is damaged: {reason}. Delete it and run "
+        f"`mvtut data {source.name}` to download it again."
+    )
 
 
 def folders(source: Source) -> list[Path]:
@@ -63,13 +84,13 @@ def folders(source: Source) -> list[Path]:
 
 
 def on_disk(source: Source) -> dict[str, Path]:
-    """Those of the files that are here. Browsers may have unzipped them."""
+    """Those of the files that are here. They may have been unpacked."""
     return {
         name: path
         for folder in reversed(folders(source))
         for name in source.files
-        for path in (folder / name.removesuffix(".gz"), folder / name)
-        if path.is_file()
+        for form in (name, source.unpacked or name.removesuffix(".gz"))
+        if (path := folder / form).exists()
     }
 
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.io import loadmat
 
 from mvtut.data.house_numbers import render
-from mvtut.data.images import ImageSet, Split, damaged, real_set
-from mvtut.data.sources import SVHN, locate
+from mvtut.data.images import ImageSet, Split, real_set
+from mvtut.data.sources import SVHN, damaged, locate
 
 SIZES = 73_257, 26_032
 
@@ -40,16 +40,17 @@ def _read(path: Path) -> Split:
             content = loadmat(file, variable_names=("X", "y"))
         except Exception as error:  # SciPy has no one error for a bad file
             reason = f"it is cut short or garbled ({error})"
-            raise damaged(path, reason) from error
+            raise damaged(SVHN, path, reason) from error
     if not {"X", "y"} <= content.keys():
-        raise damaged(path, "it lacks the array X or y")
+        raise damaged(SVHN, path, "it lacks the array X or y")
     X, y = content["X"], content["y"].ravel()
     if X.shape != (32, 32, 3, len(y)) or X.dtype != np.uint8 or not len(y):
         raise damaged(
+            SVHN,
             path,
             f"X is {X.dtype} of shape {X.shape}, where {len(y):,} labels "
             f"need uint8 of shape {(32, 32, 3, len(y))}",
         )
     if not np.isin(y, range(11)).all():
-        raise damaged(path, "it has labels outside 1 to 10")
+        raise damaged(SVHN, path, "it has labels outside 1 to 10")
     return _split(X.transpose(3, 0, 1, 2), y % 10)  # 10 is the digit 0

@@ -1,15 +1,12 @@
 """Tables and figures of the MNIST–SVHN experiment, from its results."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from mvtut.checkpoint import write_atomically
 from mvtut.display.figures import (
     BLUE,
     GREEN,
@@ -17,10 +14,13 @@ from mvtut.display.figures import (
     ORANGE,
     image_rows,
     panels,
-    png,
 )
-
-Results = Mapping[str, Any]
+from mvtut.display.results import (
+    Results,
+    collect,
+    spread,
+    text_table,
+)
 
 NAMES = {"cm1": "CM1", "cm2": "CM2", "robust": "Robust"}
 COLOURS = {"cm1": BLUE, "cm2": ORANGE, "robust": GREEN}
@@ -40,39 +40,6 @@ PAPER = {
     "cm2": {"affected": 0.811, "unaffected": 0.982, "average": 0.846},
     "robust": {"affected": 0.916, "unaffected": 0.978, "average": 0.928},
 }
-
-
-def provenance(runs: Sequence[Results]) -> str:
-    """Which data, scale and seeds made these runs, for a caption."""
-    settings = runs[0]["settings"]
-    names = " and ".join(d["name"] for d in runs[0]["data"].values())
-    seeds = sorted({run["seed"] for run in runs})
-    return (
-        f"Data: {names}. Scale: {settings['scale']}, with "
-        f"{settings['steps']:,} steps of the {settings['recipe']} recipe. "
-        f"Seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}."
-    )
-
-
-def collect(runs: Sequence[Results], *keys: str) -> list[Any]:
-    """One metric from each run: `collect(runs, "robust", "average")`."""
-    values = [run["metrics"] for run in runs]
-    for key in keys:
-        values = [value[key] for value in values]
-    return values
-
-
-def spread(values: Sequence[float | None], digits: int = 3) -> str:
-    """The mean, and the standard deviation if there are several values.
-
-    >>> spread([0.5, 0.7]), spread([0.5]), spread([None])
-    ('0.600 ± 0.141', '0.500', '-')
-    """
-    if None in values:
-        return "-"
-    x = np.array(values, dtype=float)
-    deviation = f" ± {x.std(ddof=1):.{digits}f}" if len(x) > 1 else ""
-    return f"{x.mean():.{digits}f}{deviation}"
 
 
 def accuracy_rows(runs: Sequence[Results]) -> list[list[str]]:
@@ -104,11 +71,7 @@ def summary(results: Results) -> str:
         *control_rows([results]),
         ["All, in the paper", *(f"{PAPER[m]['average']}" for m in methods)],
     ]
-    lines = [
-        f"{title:<36}" + "".join(f"{cell:>8}" for cell in cells)
-        for title, *cells in rows
-    ]
-    return "\n".join([provenance([results]), "", *lines])
+    return text_table(results, rows)
 
 
 def class_matrix(
@@ -186,15 +149,13 @@ def reconstruction_figure(example: Results) -> Figure:
     return figure
 
 
-def save_figures(
-    folder: Path, results: Results, examples: Mapping[str, Results]
-) -> None:
+def all_figures(
+    results: Results, examples: Mapping[str, Results]
+) -> dict[str, Figure]:
     figures = {
         "transitions": transition_figure(results["settings"]["transitions"]),
         "confusion": confusion_figure([results]),
     }
     for view, example in examples.items():
         figures[f"swapped-{view}"] = reconstruction_figure(example)
-    for name, figure in figures.items():
-        figure.supxlabel(provenance([results]), size=7, wrap=True)
-        write_atomically(folder / f"{name}.png", png(figure, dpi=160))
+    return figures

@@ -62,6 +62,28 @@ def image_rows(
     ax.spines[:].set_visible(False)
 
 
+def image_grid(ax: Axes, images: ArrayLike, columns: int) -> None:
+    """Images (n, channels, h, w) in reading order; `columns` must divide n."""
+    tiles = _rgb(images, max(np.shape(images)[2:]))
+    rows = tiles.reshape(-1, columns, *tiles.shape[1:])
+    ax.imshow(
+        np.vstack([np.hstack(row) for row in rows]), interpolation="nearest"
+    )
+    ax.set_axis_off()
+
+
+def landscape(
+    ax: Axes, axis: ArrayLike, values: ArrayLike, reach: float, **style: Any
+) -> None:
+    """Shade values on the grid `axis` × `axis`, in which x₂ varies fastest."""
+    ticks = np.asarray(axis)
+    grid = np.asarray(values).reshape(len(ticks), -1).T
+    style = {"cmap": "Blues", "interpolation": "bilinear"} | style
+    ax.imshow(grid, origin="lower", extent=(*ticks[[0, -1]],) * 2, **style)
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach), xlabel="$x_1$")
+    ax.set_ylabel("$x_2$" if ax.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
+
+
 def ellipse(
     ax: Axes, mean: ArrayLike, covariance: ArrayLike, **style: Any
 ) -> None:

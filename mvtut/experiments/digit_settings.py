@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from mvtut.errors import InputError
+from mvtut.errors import InputError, require_choice
 from mvtut.experiments.runs import read_json
 from mvtut.multiview.fitting import METHODS, Method, Optimisation
 from mvtut.multiview.pairs import swap_matrix, transition_table
@@ -48,10 +48,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.steps < 1:
             raise InputError(f"Steps must be at least 1, not {self.steps}.")
-        if self.held_out not in ("test", "validation"):
-            raise InputError(
-                f"held_out is test or validation, not '{self.held_out}'."
-            )
+        require_choice("split", self.held_out, ("test", "validation"))
         tables = [
             transition_table(matrix, 10, m).tolist()
             for m, matrix in enumerate(self.transitions)
@@ -73,15 +70,8 @@ def settings_for(
     (30, 316380)
     """
     recipe = recipe or ("paper" if scale == "paper" else "short")
-    for kind, name, known in (
-        ("scale", scale, SCALES),
-        ("recipe", recipe, RECIPES),
-    ):
-        if name not in known:
-            raise InputError(
-                f"There is no {kind} '{name}'. Choose from: "
-                f"{', '.join(known)}."
-            )
+    require_choice("scale", scale, SCALES)
+    require_choice("recipe", recipe, RECIPES)
     how = RECIPES[recipe].optimisation
     defaults: dict[str, Any] = SCALES[scale] | {
         "design": RECIPES[recipe].design,

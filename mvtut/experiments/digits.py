@@ -1,21 +1,17 @@
 """MNIST–SVHN with mismatched pairs: the paper's Table III and its controls."""
 
-import logging
 import time
 from dataclasses import asdict, dataclass, replace
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from mvtut import __version__
 from mvtut.data.images import ImageSet, Split
 from mvtut.data.mnist import load_mnist
 from mvtut.data.svhn import load_svhn
-from mvtut.devices import describe_hardware, resolve_device, seeded
-from mvtut.errors import InputError
+from mvtut.devices import resolve_device, seeded
 from mvtut.experiments import runs
 from mvtut.experiments.digit_settings import Settings
 from mvtut.multiview import MMVAE, Pairs, evaluation, pair_by_class
@@ -23,8 +19,6 @@ from mvtut.multiview.fitting import Method, fit
 from mvtut.multiview.judges import train_judges
 from mvtut.multiview.recipes import digit_model, save_digit_model
 from mvtut.training import History
-
-log = logging.getLogger("mvtut")
 
 Digits = tuple[ImageSet, ImageSet]  # MNIST, then SVHN
 VIEWS = "mnist", "svhn"
@@ -136,33 +130,28 @@ def run(
     With `out`, write results.json, weights and checkpoints there, and go on
     from any checkpoints that it holds.
     """
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed must be from 0 to 2³² - 1, not {seed}.")
     device = resolve_device(device)
     out = None if out is None else Path(out)
     data = data or load_digits()
-    if settings.scale == "paper" and any(d.stand_in for d in data):
-        raise InputError(
-            "The paper scale needs the real MNIST and SVHN, not stand-ins. "
-            "`mvtut data` shows how to get them."
-        )
     if settings.held_out == "validation":
         data = data[0].for_tuning(), data[1].for_tuning()
+    results = runs.identify(
+        dict(zip(VIEWS, data, strict=True)), settings, seed
+    )
     train, test = make_pairs(data, settings, seed)
-    results: dict[str, Any] = {
-        "data": {n: d.describe() for n, d in zip(VIEWS, data, strict=True)},
-        "settings": asdict(settings),
-        "seed": seed,
-    }
+
+    def trial(steps: int) -> float:
+        brief = replace(settings, steps=steps)
+        return train_method("robust", train, brief, device=device)[1].seconds
 
     with runs.claim(out, results):
         if settings.scale == "paper":
-            _announce_duration(train, settings, device)
-        models, metrics, seconds = {}, {}, 0.0
+            total = settings.steps * len(settings.methods)
+            runs.announce_duration(trial, total, device)
+        metrics: dict[str, Any] = {}
+        models, seconds = {}, 0.0
         for method in settings.methods:
-            path = (
-                out / "checkpoints" / f"{method}.safetensors" if out else None
-            )
+            path = runs.checkpoint_path(out, method)
             model, history = train_method(
                 method, train, settings, seed, device, path
             )
@@ -183,12 +172,8 @@ def run(
                     metrics[method] |= generate(
                         model, judges, test, settings.likelihood_size
                     )
-        results |= {
-            "version": __version__,
-            "hardware": describe_hardware(device),
-            "seconds": seconds + time.perf_counter() - start,
-            "metrics": metrics,
-        }
+        seconds += time.perf_counter() - start
+        results |= runs.conclude(device, seconds, metrics)
         if out:
             for method, model in models.items():
                 save_digit_model(
@@ -233,19 +218,3 @@ def _curve(history: History, points: int = 25) -> list[float]:
     """The mean training bound over equal stretches of the run."""
     stretches = np.array_split(history.loss, min(points, len(history.loss)))
     return [round(-float(stretch.mean()), 2) for stretch in stretches]
-
-
-def _announce_duration(
-    pairs: Pairs, settings: Settings, device: torch.device
-) -> None:
-    trial = replace(settings, steps=10)
-    for _ in range(2):  # the first trial pays for starting the device
-        _, history = train_method("robust", pairs, trial, device=device)
-    steps = settings.steps * len(settings.methods)
-    seconds = round(history.seconds / trial.steps * steps)
-    log.warning(
-        "All %s steps take about %s on this %s. The same command resumes.",
-        f"{steps:,}",
-        timedelta(seconds=seconds),
-        device.type.upper(),
-    )

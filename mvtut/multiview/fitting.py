@@ -1,13 +1,12 @@
 """Train a multi-view VAE on pairs, by one of the paper's three methods."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-import torch
 from torch import Tensor
 
+from mvtut.checkpoint import fingerprint
 from mvtut.devices import device_of
 from mvtut.errors import InputError
 from mvtut.multiview.augmentation import jitter
@@ -65,7 +64,9 @@ def fit(
     """Maximise Eq. 4 with AMSGrad. `loop` goes to `mvtut.training.train`."""
     settings = {"method": method, **asdict(how), **(settings or {})}
     if loop.get("path"):
-        settings["data"] = _fingerprint(pairs)
+        settings["data"] = fingerprint(
+            [*pairs.views, pairs.clean, pairs.shown]
+        )
     seen, wanted = roles(method, pairs.to(device_of(model)))
     order = ShuffledRows(len(pairs), how.batch_size, seed)
 
@@ -91,12 +92,3 @@ def fit(
         settings=settings,
         **loop,
     )
-
-
-@torch.no_grad()
-def _fingerprint(pairs: Pairs) -> int:
-    """So that a checkpoint is not resumed on other data."""
-    checksum = 0
-    for tensor in (*pairs.views, pairs.clean, pairs.shown):
-        checksum = zlib.crc32(tensor.cpu().numpy().ravel("K").data, checksum)
-    return checksum

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from mvtut.errors import InputError
+from mvtut.errors import InputError, require_choice
 from mvtut.multiview.model import MMVAE, Views, count_items, log_mixture
 
 Gradient = Literal["resampled", "dense"]
@@ -90,8 +90,7 @@ def bound(
     "dense" computes all K terms. "resampled" draws one k with probability
     w̄_k, which has the same expectation for 1/K of the backward pass.
     """
-    if gradient not in ("resampled", "dense"):
-        raise InputError(f"Gradient is resampled or dense, not '{gradient}'.")
+    require_choice("gradient", gradient, ("resampled", "dense"))
     targets = inputs if targets is None else targets
     experts, z = draw(model, inputs, targets, k)  # (K, M, B, L)
     if gradient == "dense" or k == 1 or not torch.is_grad_enabled():

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mvtut import checkpoint
-from mvtut.errors import InputError
+from mvtut.errors import require_choice
 from mvtut.multiview import networks
 from mvtut.multiview.fitting import Optimisation
 from mvtut.multiview.latents import GaussianLatent, LaplaceLatent
@@ -27,6 +27,12 @@ class Design:
     mnist_weight: float = 3072 / 784  # as if both views had SVHN's size
     standardise: bool = False  # each SVHN image, before its encoder
     careful_start: bool = False  # Kaiming weights, MNIST's mean as a bias
+
+    def __post_init__(self) -> None:
+        require_choice("latent", self.latent, ("laplace", "gaussian"))
+        require_choice(
+            "likelihood", self.mnist_likelihood, ("laplace", "bernoulli")
+        )
 
 
 @dataclass(frozen=True)
@@ -94,9 +100,7 @@ def save_digit_model(
 def load_digit_model(path: str | Path) -> MMVAE:
     """A model that `mvtut run digits` wrote, on the CPU."""
     weights, info = checkpoint.load(path, "digit model")
-    try:
+    with checkpoint.restoring(path):
         model = digit_model(Design(**info["design"]))
         model.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} holds no whole model: {error}") from error
     return model.eval()

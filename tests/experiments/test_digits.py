@@ -69,7 +69,7 @@ def test_the_paper_scale_estimates_its_time(small_digits, caplog):
 
 
 def test_the_paper_scale_refuses_stand_ins(data_folder):
-    with pytest.raises(InputError, match="real MNIST and SVHN"):
+    with pytest.raises(InputError, match="real MNIST"):
         digits.run(settings_for("paper"))
 
 

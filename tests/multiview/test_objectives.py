@@ -183,7 +183,7 @@ def test_no_tensor_is_made_on_the_wrong_device():
         (lambda x: {"targets": [v[:1] for v in x]}, "4 inputs but 1 targets"),
         (lambda x: {"targets": [x[0], x[1][:, :1]]}, "Decoder 1 gives"),
         (lambda x: {"k": 0}, "at least 1"),
-        (lambda x: {"gradient": "dreg"}, "resampled or dense"),
+        (lambda x: {"gradient": "dreg"}, "resampled, dense"),
     ],
 )
 def test_bad_arguments_are_named(change, message):

@@ -1,0 +1,55 @@
+"""Time an HMC transition, and write the problem out for the peer.
+
+128 chains take 20 leapfrog steps on a normalised mcRBM with random weights.
+"""
+
+import json
+import sys
+
+import numpy as np
+import torch
+from measure import time_steps
+
+from mvtut.devices import Precision
+from mvtut.energy import HMC, Energy, gated_energy
+
+
+def main(
+    problem: str, size: list[int], closed_form: bool, precision: Precision
+) -> None:
+    torch.manual_seed(0)
+    model = gated_energy("mcrbm-normalised", size[0], size[1], size[2])
+    model.requires_grad_(False).log_precision.zero_()
+    assert model.covariance and model.mean
+    for filters in model.covariance.filters.parameters():
+        filters *= 10  # about the length that training gives them
+
+    # All contestants share one step size and one set of settled chains.
+    tuner, x = HMC(jitter=1, precision="float32"), torch.randn(128, size[0])
+    for _ in range(60):
+        x = tuner(model, x)
+    np.savez(
+        problem,
+        C=model.covariance.filters.matrix().numpy(),
+        b=model.covariance.gates.get_parameter("bias").numpy(),
+        W=model.mean.filters.matrix().numpy(),
+        c=model.mean.bias.numpy(),
+        x=x.numpy(),
+        F=model.free_energy(x).numpy(),
+        step=tuner.step_size.numpy(),
+    )
+
+    energy = model if closed_form else Energy(model.free_energy)
+    hmc = HMC(tuner.step_size.item(), jitter=1, precision=precision).eval()
+    moved = []
+
+    def step() -> None:
+        nonlocal x
+        before, x = x, hmc(energy, x)
+        moved.append((x != before).any(1).float().mean().item())
+
+    print(json.dumps(time_steps(step) | {"acceptance": np.mean(moved)}))
+
+
+if __name__ == "__main__":
+    main(*json.loads(sys.argv[1]))

@@ -1,0 +1,218 @@
+"""Gated MRFs on natural image patches: filters, samples and likelihood."""
+
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from sklearn.mixture import GaussianMixture
+from torch import Tensor, nn
+
+from mvtut import checkpoint
+from mvtut.data.bsds500 import Photographs, cut_patches, load_bsds500
+from mvtut.devices import resolve_device, seeded
+from mvtut.energy import GatedEnergy, fit, gated_energy, log_partition
+from mvtut.energy.fpcd import Learner
+from mvtut.energy.hmc import run_chains
+from mvtut.energy.whitening import Whitening
+from mvtut.experiments import runs
+from mvtut.experiments.patch_settings import MODELS, Settings, Size
+
+SHOWN = 12  # samples of each model
+
+
+@dataclass
+class Patches:
+    """Whitened patches, and the way back to pixels."""
+
+    train: Tensor
+    test: Tensor
+    whitening: Whitening
+    shape: tuple[int, ...]  # of one patch
+
+    def pixels(self, y: Tensor) -> Tensor:
+        return self.whitening.inverse(y.cpu()).view(-1, *self.shape)
+
+
+@dataclass
+class Outcome:
+    results: dict[str, Any]  # as in results.json
+    models: dict[str, GatedEnergy]
+    pictures: dict[str, Tensor]  # filters and samples, (n, channels, h, w)
+    patches: Patches  # those of the likelihood table
+
+
+def make_patches(
+    data: Photographs, size: Size, settings: Settings, seed: int = 0
+) -> Patches:
+    """The held-out patches are the same for every seed."""
+    side, count = settings.side, settings.patches
+    train = cut_patches(data.train, count, side, size.colour, seed + 1)
+    test = cut_patches(data.test, count // 4, side, size.colour, 0)
+    whitening = Whitening(train[0].numel(), size.components)
+    whitening.fit(train.flatten(1))
+    return Patches(
+        whitening(train.flatten(1)),
+        whitening(test.flatten(1)),
+        whitening,
+        tuple(train.shape[1:]),
+    )
+
+
+def architecture(kind: str, pooling: str, size: Size) -> dict[str, Any]:
+    """The arguments of `gated_energy`."""
+    counts = {"filters": size.filters, "means": size.means}
+    return {
+        "kind": kind,
+        "inputs": size.components,
+        "pooling": pooling,
+    } | counts
+
+
+def count_parameters(model: nn.Module) -> int:
+    return sum(p.numel() for p in model.parameters() if p.requires_grad)
+
+
+def gaussian_mixture(patches: Patches, parameters: int, seed: int) -> dict:
+    """Full covariances, as many as it takes to reach that many parameters."""
+    D = patches.train.shape[1]
+    each = 1 + D + D * (D + 1) // 2
+    count = math.ceil(parameters / each)
+    mixture = GaussianMixture(count, random_state=seed, tol=1e-2)
+    mixture.fit(patches.train.double().numpy())
+    return {
+        "log_likelihood": float(mixture.score(patches.test.double().numpy())),
+        "parameters": count * each - 1,
+        "components": count,
+    }
+
+
+def score(
+    learner: Learner, patches: Patches, settings: Settings, seed: int
+) -> dict[str, Any]:
+    """Held-out log-likelihood in nats a patch, in whitened coordinates."""
+    model, device = learner.model, learner.chains.device
+    log_z = log_partition(
+        model,
+        patches.train.to(device),
+        settings.ais_steps,
+        settings.ais_chains,
+        seed,
+    )
+    with torch.no_grad():
+        energy = model.free_energy(patches.test.to(device)).mean().item()
+    return {
+        "log_likelihood": -energy - log_z.value,
+        "error": log_z.error,
+        "effective_chains": log_z.effective_chains,
+        "parameters": count_parameters(model),
+        "acceptance": learner.diagnostics()["acceptance"][-100:].mean().item(),
+    }
+
+
+@torch.no_grad()
+def draw(name: str, learner: Learner, patches: Patches) -> dict[str, Tensor]:
+    """A model's samples and filters, as images."""
+    model, whitening = learner.model, patches.whitening
+    assert isinstance(model, GatedEnergy) and learner.hmc
+    # Some chains were restarted from data of late. Let them forget it.
+    samples = run_chains(model, learner.chains[:SHOWN], 300, learner.hmc)
+    pictures = {"samples": patches.pixels(samples)}
+    if model.covariance:  # what each filter multiplies the pixels by
+        C = model.covariance.filters.matrix().cpu().double()
+        pictures["precision"] = (whitening.analysis @ C).T
+    if model.mean:  # what each unit adds to the pixels
+        W = model.mean.filters.matrix().cpu().double()
+        pictures["mean"] = W.T @ whitening.synthesis
+    return {
+        f"{name}/{what}": images.float().reshape(-1, *patches.shape)
+        for what, images in pictures.items()
+    }
+
+
+def run(
+    settings: Settings,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    out: str | Path | None = None,
+    data: Photographs | None = None,
+) -> Outcome:
+    """Train and score each model, and train the topographic map.
+
+    With `out`, write results.json, weights and checkpoints there, and go on
+    from any checkpoints that it holds.
+    """
+    device = resolve_device(device)
+    out = None if out is None else Path(out)
+    data = data or load_bsds500()
+    if settings.held_out == "validation":
+        data = data.for_tuning()
+    results = runs.identify({"bsds500": data}, settings, seed)
+    patches = make_patches(data, settings.compared, settings, seed)
+    designs = {
+        name: architecture(*MODELS[name], settings.compared)
+        for name in settings.models
+    }
+    designs["map"] = architecture(
+        "mcrbm-normalised", "topographic", settings.mapped
+    )
+
+    def learn(name: str, on: Patches, steps: int, **loop: Any) -> Learner:
+        with seeded(seed):
+            model = gated_energy(**designs[name]).to(device)
+        return fit(
+            model, on.train, steps, settings.learning, seed=seed, **loop
+        )
+
+    with runs.claim(out, results):
+        if settings.scale == "paper":
+            runs.announce_duration(
+                lambda n: learn(settings.models[-1], patches, n).seconds,
+                settings.steps * len(designs),
+                device,
+            )
+        models, metrics, seconds = {}, {}, 0.0
+        pictures = {"data/samples": patches.pixels(patches.test[:SHOWN])}
+        for name, design in designs.items():
+            on = patches
+            if name == "map":
+                on = make_patches(data, settings.mapped, settings, seed)
+            path = runs.checkpoint_path(out, name)
+            learner = learn(name, on, settings.steps, path=path, progress=name)
+            start = time.perf_counter()
+            if name != "map":
+                metrics[name] = score(learner, on, settings, seed)
+            with seeded(seed, device):
+                pictures |= draw(name, learner, on)
+            seconds += learner.seconds + time.perf_counter() - start
+            assert isinstance(learner.model, GatedEnergy)
+            models[name] = learner.model
+            if out:
+                both = nn.ModuleList([learner.model, on.whitening])
+                info = {"design": design, "patch": on.shape, "data": data.name}
+                path = out / f"{name}.safetensors"
+                checkpoint.save(path, "patch model", both.state_dict(), info)
+
+        start = time.perf_counter()
+        with seeded(seed):
+            mcrbm = architecture(*MODELS["mcrbm"], settings.compared)
+            budget = count_parameters(gated_energy(**mcrbm))
+        metrics["gaussian"] = gaussian_mixture(patches, 1, seed)
+        metrics["mixture"] = gaussian_mixture(patches, budget, seed)
+        seconds += time.perf_counter() - start
+        results |= runs.conclude(device, seconds, metrics)
+        if out:
+            runs.write_json(out / "results.json", results)
+    return Outcome(results, models, pictures, patches)
+
+
+def load_patch_model(path: str | Path) -> tuple[GatedEnergy, Whitening]:
+    """A model that `mvtut run patches` wrote, with its whitening."""
+    weights, info = checkpoint.load(path, "patch model")
+    with checkpoint.restoring(path):
+        model = gated_energy(**info["design"])
+        whitening = Whitening(math.prod(info["patch"]), model.inputs)
+        nn.ModuleList([model, whitening]).load_state_dict(weights)
+    return model.eval(), whitening
