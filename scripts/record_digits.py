@@ -11,11 +11,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mvtut.display.digits import reconstruction_figure
+from mvtut.display.figures import png
 from mvtut.experiments import digits
 from mvtut.experiments.digit_settings import Settings, settings_for, swaps_at
 from mvtut.experiments.runs import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
+RESULTS = ROOT / "book" / "results"
 SEEDS = 0, 1, 2
 
 
@@ -62,6 +65,12 @@ def without_bulk(value: Any) -> Any:
     return {k: without_bulk(v) for k, v in value.items() if k not in bulk}
 
 
+def draw_mismatches(outcome: digits.Outcome) -> None:
+    for view, example in digits.mismatches(outcome).items():
+        figure = png(reconstruction_figure(example))
+        (RESULTS / f"digits-swapped-{view}.png").write_bytes(figure)
+
+
 def main(studies: list[str]) -> None:
     data = digits.load_digits()
     if any(d.stand_in for d in data):
@@ -71,17 +80,16 @@ def main(studies: list[str]) -> None:
         for seed in SEEDS:
             for index, (name, settings) in enumerate(STUDIES[study].items()):
                 out = ROOT / "runs" / "record" / f"{study}-{index}-{seed}"
-                results = digits.run(
-                    settings, seed, out=out, data=data
-                ).results
+                outcome = digits.run(settings, seed, out=out, data=data)
+                results = outcome.results
+                if study == "table" and seed == 0:
+                    draw_mismatches(outcome)
                 recorded[name].append(
                     results if study == "table" else without_bulk(results)
                 )
                 averages = [m["average"] for m in results["metrics"].values()]
                 print(study, name, "seed", seed, averages, flush=True)
-        write_json(
-            ROOT / "book" / "results" / f"digits-{study}.json", recorded
-        )
+        write_json(RESULTS / f"digits-{study}.json", recorded)
 
 
 if __name__ == "__main__":

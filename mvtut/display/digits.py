@@ -137,7 +137,7 @@ def accuracy_figure(runs: Sequence[Results]) -> Figure:
 
 def reconstruction_figure(example: Results) -> Figure:
     """Figs. 4 and 5: both views as decoded from each expert."""
-    figure, axes = panels(2, 3.7)
+    figure, axes = panels(2, 3.4)
     for source, name in enumerate(("MNIST", "SVHN")):
         rows = {"input": example["inputs"][source]}
         for target, view in enumerate(("MNIST", "SVHN")):

@@ -4,6 +4,7 @@ import inspect
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from IPython.display import display
@@ -26,9 +27,10 @@ def caption_tag(caption: str) -> str:
     return f'<p class="mvtut-caption"><small>{escape(caption)}</small></p>'
 
 
-def show(figure: Figure, alt: str, caption: str) -> None:
+def show(figure: Figure | Path, alt: str, caption: str) -> None:
     """`alt` says what the figure shows, and `caption` what made it."""
-    _html(image_tag(png(figure), alt) + caption_tag(caption))
+    content = figure.read_bytes() if isinstance(figure, Path) else png(figure)
+    _html(image_tag(content, alt) + caption_tag(caption))
 
 
 def say(text: str) -> None:

@@ -1,5 +1,6 @@
 """Reading and reporting any experiment's results."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,22 @@ from matplotlib.figure import Figure
 
 from mvtut.checkpoint import write_atomically
 from mvtut.display.figures import png
+from mvtut.errors import InputError
 
 Results = Mapping[str, Any]  # as in results.json
+
+
+def recorded(name: str) -> Any:
+    """A file of book/results/, from the book's folder or any below it."""
+    here = Path.cwd()
+    for folder in here, *here.parents:
+        if (path := folder / "results" / name).exists():
+            return (
+                json.loads(path.read_bytes())
+                if path.suffix == ".json"
+                else path
+            )
+    raise InputError(f"There is no results/{name} at or above {here}.")
 
 
 def provenance(runs: Sequence[Results]) -> str:
@@ -34,6 +49,10 @@ def collect(runs: Sequence[Results], *keys: str) -> list[Any]:
     for key in keys:
         values = [value[key] for value in values]
     return values
+
+
+def mean(runs: Sequence[Results], *keys: str) -> float:
+    return float(np.mean(collect(runs, *keys)))
 
 
 def spread(values: Sequence[float | None], digits: int = 3) -> str:

@@ -88,8 +88,8 @@ class CovariancePart(nn.Module):
         """∇F = C (f ⊙ P E[h | x]) with f = C'u, then back through u."""
         u = self._input(x)
         f = self.filters(u)  # (B, J)
-        open_gates = self.pooling.transpose(self.gates.mean(self._strain(f)))
-        slope = self.filters.transpose(f * open_gates)  # (B, D)
+        weights = self.pooling.transpose(self.gates.mean(self._strain(f)))
+        slope = self.filters.transpose(f * weights)  # (B, D)
         if self.normalised:
             along = (u * slope).mean(-1, keepdim=True)
             return (slope - u * along) / self._radius(x)

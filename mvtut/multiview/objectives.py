@@ -13,7 +13,7 @@ import math
 from typing import Literal
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.distributions import Distribution
 
 from mvtut.errors import InputError, require_choice
@@ -93,7 +93,8 @@ def bound(
     require_choice("gradient", gradient, ("resampled", "dense"))
     targets = inputs if targets is None else targets
     experts, z = draw(model, inputs, targets, k)  # (K, M, B, L)
-    if gradient == "dense" or k == 1 or not torch.is_grad_enabled():
+    dense = gradient == "dense" or k == 1 or not torch.is_grad_enabled()
+    if dense or _noisy(model.decoders):
         return log_mean_exp(log_weights(model, experts, z, targets)).mean(0)
 
     with torch.no_grad():
@@ -104,6 +105,12 @@ def bound(
     live = log_weights(model, experts, chosen, targets)[0]  # (M, B)
     # The value of all K samples, with the gradient of the chosen one.
     return (log_mean_exp(log_w) + (live - live.detach())).mean(0)
+
+
+def _noisy(network: nn.Module) -> bool:
+    """Whether a latent that is decoded again may give another output."""
+    kinds = nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm
+    return any(m.training and isinstance(m, kinds) for m in network.modules())
 
 
 @torch.no_grad()

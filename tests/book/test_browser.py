@@ -74,7 +74,7 @@ def test_page_works_offline(site, page, name):
     assert not page.outside
 
     sliders = page.locator(".mvtut-slider").all()
-    assert sliders or name not in CHAPTERS or name == "index"
+    assert sliders or not name.startswith(("multiview/", "energy/"))
     for slider in sliders:
         seen = []
         for key in "Home", "End":

@@ -47,6 +47,44 @@ TOLERANCES = {
         "SVHN_accuracy_after_collapse": (0, 0.3),
         "SVHN_accuracy_after_repair": (0.55, 1),
     },
+    "energy/two-ways": {
+        "gain_over_a_Gaussian": (0.4, 0.72),
+        "shortfall_from_the_truth": (0, 0.3),
+        "lead_on_missing_inputs": (0.2, 0.6),
+    },
+    "energy/covariances": {
+        "cRBM_over_PPCA": (0.8, 0.95),
+        "cRBM_over_Gaussian_RBM": (0.6, 1.1),
+        "mcRBM_over_its_better_half": (0.2, 0.7),
+    },
+    "energy/mcrbm": {
+        "free_energy_error": (0, 1e-10),
+        "gradient_error": (0, 1e-10),
+        "gates_off_at_high_contrast": (5, 7),
+        "gates_off_when_normalised": (1, 1),
+    },
+    "energy/hmc": {
+        "covariance_error": (0, 0.06),
+        "HMC_over_random_walk": (3, 15),
+        "acceptance_below_the_limit": (0.5, 1),
+        "acceptance_above_the_limit": (0, 0.01),
+        "conditional_variance": (0.036, 0.043),
+    },
+    "energy/learning": {
+        "gradient_error": (0, 0.08),
+        "shortfall_with_the_defaults": (0, 0.3),
+        "shortfall_of_FPCD": (0, 0.25),
+        "shortfall_with_a_fixed_step": (10, float("inf")),
+        "AIS_minus_exact": (-0.04, 0.04),
+    },
+    "energy/patches": {
+        "mcRBM_over_the_Gaussian": (15, 45),
+        "mcRBM_over_the_Gaussian_RBM": (12, 40),
+        "mcRBM_over_the_cRBM": (0.1, 4),
+        "filters_energy_near_their_peak": (0.5, 1),
+        "likeness_of_map_neighbours": (0.1, 1),
+    },
+    "reference/performance": {},
 }
 
 

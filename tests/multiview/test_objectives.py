@@ -151,6 +151,21 @@ def test_chunks_do_not_change_the_value(monkeypatch):
     torch.testing.assert_close(*values)
 
 
+@pytest.mark.parametrize(
+    "layer", [torch.nn.Dropout(), torch.nn.BatchNorm1d(2)]
+)
+def test_a_noisy_decoder_gets_the_dense_gradient(layer):
+    model = toy(1)
+    x = model.sample(5)
+    model.decoders[0] = torch.nn.Sequential(model.decoders[0], layer.double())
+    slopes = []
+    for gradient in "dense", "resampled":
+        torch.manual_seed(1)
+        value = bound(model, x, k=4, gradient=gradient).sum()
+        slopes.append(torch.autograd.grad(value, model.encoders[0].bias))
+    torch.testing.assert_close(*slopes)
+
+
 def test_bfloat16_keeps_every_gradient_and_the_value():
     model = digit_model(RECIPES["paper"].design)
     x = [torch.rand(4, 1, 28, 28), torch.rand(4, 3, 32, 32)]
