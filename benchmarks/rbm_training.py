@@ -1,7 +1,7 @@
 """Train a 784×512 RBM on binarised MNIST, beside scikit-learn's.
 
 The peer gets three passes over the data at its best setting on validation
-digits. mvtut, at its defaults, gets as many steps as it needs to match that
+digits. mvtut, at its defaults, gets as many steps as it needs to pass that
 validation likelihood. Both are then scored on the test digits.
 """
 
@@ -16,7 +16,7 @@ from sklearn.neural_network import BernoulliRBM
 from torch import Tensor
 
 from mvtut.data.mnist import load_mnist
-from mvtut.devices import seeded
+from mvtut.devices import Precision, seeded
 from mvtut.energy import BinaryRBM, fit, log_partition
 
 HIDDEN, PASSES = 512, 3
@@ -69,11 +69,11 @@ def rbm_contests() -> dict[str, dict[str, Result]]:
         steps = PASSES * math.ceil(len(train) / batch_size)
         return scored(model, seconds, steps=steps, rate=rate, batch=batch_size)
 
-    def ours(steps: int) -> Result:
+    def ours(steps: int, precision: Precision = "auto") -> Result:
         start = time.perf_counter()
         with seeded(0):
             model = BinaryRBM(784, HIDDEN, train.mean(0))
-        fit(model, train, steps, progress=None)
+        fit(model, train, steps, precision=precision, progress=None)
         return scored(model, time.perf_counter() - start, steps=steps)
 
     grid = [(0.02, 128), (0.05, 128), (0.1, 128), (0.02, 32), (0.05, 32)]
@@ -81,18 +81,26 @@ def rbm_contests() -> dict[str, dict[str, Result]]:
     best = max(tried, key=lambda result: result["validation"])
     for steps in 100, 200, 400, 800, 1600, 3200:
         matched = ours(steps)
-        if matched["validation"] >= best["validation"]:
+        margin = math.hypot(matched["error"], best["error"])
+        if matched["validation"] >= best["validation"] + margin:
             break
     else:
         sys.exit("mvtut's RBM did not reach scikit-learn's likelihood.")
+
+    plain = ours(steps, "float32")
 
     def per_step(result: Result) -> Result:
         return {"ms": result["ms"] / result["steps"]}
 
     return {
-        "rbm": {"scikit-learn": best, "mvtut": matched},
+        "rbm": {
+            "scikit-learn": best,
+            "mvtut, float32": plain,
+            "mvtut": matched,
+        },
         "rbm_step": {
             "scikit-learn": per_step(tried[1]),  # at our batch size
+            "mvtut, float32": per_step(plain),
             "mvtut": per_step(matched),
         },
     }

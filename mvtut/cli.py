@@ -108,7 +108,16 @@ def digits(
     if transitions is not None:
         changes["transitions"] = digit_settings.read_transitions(transitions)
     settings = digit_settings.settings_for(scale.value, recipe, **changes)
-    out = out or Path("runs") / f"digits-{scale}-{seed}"
+    name = transitions and transitions.stem
+    out = out or _folder(
+        "digits",
+        scale,
+        seed,
+        recipe=recipe,
+        steps=steps,
+        rate=rate,
+        transitions=name,
+    )
     outcome = run(settings, seed, device, out)
     figures = all_figures(outcome.results, mismatches(outcome))
     _report(out, outcome.results, summary(outcome.results), figures)
@@ -128,10 +137,15 @@ def patches(
     from mvtut.experiments.patches import run
 
     changes = {} if steps is None else {"steps": steps}
-    out = out or Path("runs") / f"patches-{scale}-{seed}"
+    out = out or _folder("patches", scale, seed, steps=steps)
     outcome = run(settings_for(scale.value, **changes), seed, device, out)
     figures = all_figures(outcome.pictures)
     _report(out, outcome.results, summary(outcome.results), figures)
+
+
+def _folder(experiment: str, scale: str, seed: int, **options: object) -> Path:
+    given = "".join(f"-{k}={v}" for k, v in options.items() if v is not None)
+    return Path("runs") / f"{experiment}-{scale}-{seed}{given}"
 
 
 def _report(out: Path, results: dict, summary: str, figures: dict) -> None:

@@ -1,7 +1,7 @@
 """Where to compute, in what precision, and with which random numbers."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
@@ -46,6 +46,11 @@ def resolve_precision(precision: Precision, device: torch.device) -> Precision:
         cpu = torch.cpu.get_capabilities()
         native = device.type == "cpu" and bool(cpu.get("avx512_bf16"))
     return "bfloat16" if native else "float32"
+
+
+def precision_for(data: Iterable[torch.Tensor]) -> Precision:
+    """bfloat16 keeps eight bits: enough for bytes, but not for 301 ± 0.2."""
+    return "auto" if all(x.dtype == torch.uint8 for x in data) else "float32"
 
 
 def autocast(

@@ -79,7 +79,7 @@ def train(
     *,
     schedule: Callable[[int, int], float] | None = None,
     seed: int = 0,
-    precision: devices.Precision = "auto",
+    precision: devices.Precision = "float32",
     path: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     save_every: float = 30.0,
@@ -89,7 +89,8 @@ def train(
 
     Args:
         schedule: maps (step, steps) to a factor on the learning rate.
-        precision: that of the matrix products inside `loss`.
+        precision: that of the matrix products inside `loss`. "auto" is
+            faster, but rounds inputs and outputs to eight bits.
         path: a checkpoint, written every `save_every` seconds and at the
             end. If it exists, training goes on from it.
         settings: whatever else defines the run, as JSON values. A

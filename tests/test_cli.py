@@ -31,7 +31,7 @@ def test_run_digits_prints_the_table_and_writes_its_files(
     matrices = json.dumps({"MNIST": digit_settings.swaps_at(0.5)[1]})
     (tmp_path / "t.json").write_text(matrices, "utf-8-sig")  # as Notepad does
     status, out = mvtut("run digits --steps 2 --transitions t.json")
-    folder = tmp_path / "runs" / "digits-quick-0"
+    folder = tmp_path / "runs" / "digits-quick-0-steps=2-transitions=t"
     results = json.loads((folder / "results.json").read_text())
     assert status == 0
     assert f"{results['metrics']['robust']['average']:.3f}" in out

@@ -76,7 +76,7 @@ def sample_figure(pictures: Pictures) -> Figure:
         for name, title in NAMES.items()
         if f"{name}/samples" in pictures
     }
-    figure, ax = panels(height=0.3 + 0.5 * len(rows))
+    figure, ax = panels(height=0.2 + 0.46 * len(rows))
     image_rows(ax, rows)
     return figure
 

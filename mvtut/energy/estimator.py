@@ -1,8 +1,7 @@
 """`GatedMRF`: a gated MRF for any table of numbers, in its own units."""
 
-import math
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,18 +19,15 @@ from torch import Tensor
 
 from mvtut import checkpoint
 from mvtut.devices import resolve_device, seeded
-from mvtut.energy.ais import log_partition
-from mvtut.energy.fpcd import fit
-from mvtut.energy.gated import gated_energy
+from mvtut.energy.gated import KINDS, gated_energy
 from mvtut.energy.hmc import run_chains
 from mvtut.energy.inpainting import conditional_mean
-from mvtut.energy.table_model import Coordinates, TableModel, fit_coordinates
-from mvtut.errors import InputError
+from mvtut.energy.pooling import POOLINGS
+from mvtut.energy.table_fitting import BLOCK, Plan, Trainer, best_length
+from mvtut.energy.table_model import Coordinates, TableModel
+from mvtut.errors import InputError, require_choice
 
 MIN_ROWS, MAX_COLUMNS = 5, 5_000
-LENGTHS = 30, 100, 300, 1_000, 3_000  # of the runs that steps="auto" tries
-CHAINS = 1024  # kept for `sample`
-BLOCK = 4096  # rows at a time, so that memory does not grow with the rows
 
 
 class GatedMRF(
@@ -47,13 +43,13 @@ class GatedMRF(
             The others are modelled as Gaussian.
         pooling: "identity", "topographic" or "learnt".
         steps: of FPCD. "auto" holds out a tenth of the rows, tries longer
-            and longer runs, and keeps the one that explains them best.
+            and longer runs, and then trains on all rows for the best length.
         device: where to train. The fitted model lives on the CPU.
         verbose: whether to show progress bars.
 
     Attributes:
         model_: a `TableModel`, whose `field` is the `GatedEnergy`.
-        steps_: the length of the run that was kept.
+        steps_: the length of the final run.
         log_z_error_: the standard error that all log-densities share.
 
     >>> X = np.random.default_rng(0).laplace(size=(200, 3)) * [1, 10, 1000]
@@ -68,7 +64,7 @@ class GatedMRF(
         *,
         n_filters: int | None = None,
         n_means: int | None = None,
-        n_components: int = 128,
+        n_components: int | None = 128,
         pooling: str = "identity",
         steps: int | str = "auto",
         device: str = "auto",
@@ -84,66 +80,37 @@ class GatedMRF(
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn from X of shape (rows, columns). `y` is ignored."""
         device, seed = resolve_device(self.device), self._seed()
-        if self.steps != "auto" and not isinstance(
-            self.steps, int | np.integer
-        ):
-            raise InputError(
-                f"steps is 'auto' or a count, not {self.steps!r}."
-            )
-        x = self._read(X, fitting=True)
-        order = torch.from_numpy(
-            np.random.default_rng(seed).permutation(len(x))
+        require_choice("kind", self.kind, KINDS)
+        require_choice("pooling", self.pooling, POOLINGS)
+        for name in "n_components", "n_filters", "n_means":
+            if getattr(self, name) is not None:
+                _require_count(f"{name} is None or", getattr(self, name))
+        if self.steps != "auto":
+            _require_count("steps is 'auto' or", self.steps)
+        plan = Plan(
+            self.kind,
+            self.pooling,
+            self.n_components,
+            self.n_filters,
+            self.n_means,
         )
-        auto = self.steps == "auto"
-        held, train = order.tensor_split([auto * min(2000, 1 + len(x) // 10)])
-        coordinates, noise = fit_coordinates(x, train)
-        design = self._design(len(coordinates.varying))
-        lead = torch.cat(
-            [
-                coordinates(b)[:, : design["inputs"]].float()
-                for b in x.split(BLOCK)
-            ]
-        )
-        noise = noise[: design["inputs"]].float()
-        with seeded(seed):
-            like = lead[train[:4000]]
-            like = like + noise * torch.randn_like(like)
+        # Reading records the columns. Should anything fail, this estimator
+        # must still hold those of the model that it has.
+        reader = copy(self)
+        x = reader._read(X, fitting=True)
 
-        best, misses = None, 0
-        for steps in LENGTHS if auto else [int(self.steps)]:
+        steps = self.steps
+        if steps == "auto":
             with seeded(seed):
-                field = gated_energy(**design).to(device)
-            label = f"{steps} steps" if self.verbose else None
-            learner = fit(
-                field,
-                lead[train],
-                steps,
-                noise=noise,
-                seed=seed,
-                progress=label,
-            ).cpu()
-            log_z = log_partition(
-                field, like, 30 + min(steps, 3000) // 20, seed=seed
-            )
-            with torch.no_grad():
-                cost = field.free_energy(lead[held]).mean() + log_z.value
-            # An uncertain log Z is more likely too low than too high.
-            cost += 3 * log_z.error
-            if best is None or cost < best[0]:
-                best, misses = (cost, steps, learner, field, log_z), 0
-            elif (misses := misses + 1) == 2:
-                break
-
-        assert best is not None
-        _, self.steps_, learner, field, log_z = best
-        assert learner.hmc
-        self.model_ = TableModel(coordinates, field, CHAINS)
-        self.model_.hmc = learner.hmc
-        with seeded(seed):  # from the data, so that each mode gets its share
-            start = like[torch.arange(CHAINS) % len(like)]
-            self.model_.chains = run_chains(field, start, 50, learner.hmc)
-        self.model_.log_z.fill_(log_z.value)
-        self.design_, self.log_z_error_ = design, log_z.error
+                order = torch.randperm(len(x))
+            held, rest = order.tensor_split([min(2000, 1 + len(x) // 10)])
+            trial = Trainer(x[rest], plan, seed, device, self.verbose)
+            steps = best_length(trial, x[held])
+        trainer = Trainer(x, plan, seed, device, self.verbose)
+        model, reader.log_z_error_ = trainer.train(int(steps))
+        reader.model_, reader.design_ = trainer.finish(model), trainer.design
+        reader.steps_ = int(steps)
+        self.__dict__ = reader.__dict__
         return self
 
     def transform(self, X: ArrayLike) -> NDArray:
@@ -162,8 +129,7 @@ class GatedMRF(
     def sample(self, n: int = 1) -> NDArray:
         """n rows, each after 100 HMC transitions from a stored chain."""
         check_is_fitted(self, "model_")
-        if n < 1:
-            raise InputError(f"Cannot draw {n} samples.")
+        _require_count("n is", n)
         model, blocks = self.model_, []
         rest = len(model.coordinates.varying) - model.field.inputs
         with seeded(self._seed()):
@@ -171,7 +137,9 @@ class GatedMRF(
                 lead = run_chains(
                     model.field, model.chains[rows], 100, model.hmc
                 )
-                y = torch.cat([lead, torch.randn(len(rows), rest)], 1)
+                y = torch.cat(
+                    [lead, lead.new_empty(len(rows), rest).normal_()], 1
+                )
                 blocks.append(model.coordinates.inverse(y))
         return torch.cat(blocks).numpy()
 
@@ -229,7 +197,7 @@ class GatedMRF(
             width = len(state["coordinates.varying"])
             self.model_ = TableModel(
                 Coordinates(self.n_features_in_, width),
-                gated_energy(**self.design_),
+                gated_energy(**self.design_).float(),
                 len(state["chains"]),
             )
             self.model_.load_state_dict(state)
@@ -241,19 +209,6 @@ class GatedMRF(
 
     def _seed(self) -> int:
         return int(check_random_state(self.random_state).randint(2**31 - 1))
-
-    def _design(self, width: int) -> dict[str, Any]:
-        inputs = int(min(width, self.n_components))
-        filters, means = self.n_filters, self.n_means
-        return {
-            "kind": self.kind,
-            "pooling": self.pooling,
-            "inputs": inputs,
-            "filters": int(
-                math.ceil(1.5 * inputs) if filters is None else filters
-            ),
-            "means": int(max(16, inputs) if means is None else means),
-        }
 
     @torch.no_grad()
     def _map(
@@ -271,9 +226,13 @@ class GatedMRF(
     ) -> Tensor:
         if not fitting:
             check_is_fitted(self, "model_")
+        if isinstance(X, Tensor):
+            X = X.detach().cpu().double().numpy()
+        elif isinstance(X, np.ma.MaskedArray):
+            X = X.astype(float).filled(np.nan)
         array = validate_data(
             self,
-            X.numpy(force=True) if isinstance(X, Tensor) else X,
+            X,
             reset=fitting,
             dtype=np.float64,
             order="C",
@@ -290,6 +249,11 @@ class GatedMRF(
                 f"{MAX_COLUMNS:,}. Reduce them first, with PCA for one."
             )
         return x
+
+
+def _require_count(what: str, value: object) -> None:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{what} a whole number from 1 up, not {value!r}.")
 
 
 def _require_finite(x: Tensor, advice: str) -> None:

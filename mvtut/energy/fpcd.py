@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mvtut.checkpoint import fingerprint
-from mvtut.devices import autocast, device_of, seeded
+from mvtut.devices import Precision, autocast, device_of, seeded
 from mvtut.energy.gated import GatedEnergy
 from mvtut.energy.hmc import HMC, Energy
 from mvtut.energy.pooling import MatrixPooling
@@ -111,6 +111,7 @@ def fit(
     noise: Tensor | None = None,
     watch: Callable[[int, Learner], object] | None = None,
     seed: int = 0,
+    precision: Precision = "auto",
     settings: Mapping[str, Any] | None = None,
     **loop: Any,
 ) -> Learner:
@@ -119,16 +120,24 @@ def fit(
     Args:
         noise: standard deviations (D,) of noise to add to each batch.
         watch: called with the step and the learner before each step.
+        precision: of a binary RBM. Real inputs always get float32 energies.
         loop: goes to `mvtut.training.train`.
     """
     how = how or Learning()
     settings = {**asdict(how), **(settings or {})}
     if loop.get("path"):
-        settings["data"] = fingerprint([data])
+        # What defines the run, but is not among the weights.
+        settings["data"] = fingerprint(
+            [data] if noise is None else [data, noise]
+        )
+        settings["normalised"] = any(
+            getattr(part, "normalised", False) for part in model.modules()
+        )
     device = device_of(model)
     data = check_rows(data, model).to(next(model.parameters()))
     order = ShuffledRows(len(data), how.batch_size, seed)
     binary = isinstance(model, BinaryRBM)
+    precision = precision if binary else "float32"
     with seeded(seed + 1, device):
         shape = how.batch_size, data.shape[1]
         if binary:
@@ -156,7 +165,7 @@ def fit(
         x = data[order(step)]
         if noise is not None:
             x = x + noise.to(x) * torch.randn_like(x)
-        with autocast(device, "auto" if binary else "float32"):
+        with autocast(device, precision):
             return step, x, learner.sample(x)
 
     def loss(item: tuple[int, Tensor, Tensor]) -> Tensor:
@@ -197,7 +206,7 @@ def fit(
         steps,
         schedule=warm_up_and_decay,
         seed=seed,
-        precision="auto" if binary else "float32",
+        precision=precision,
         settings=settings,
         **loop,
     ).seconds

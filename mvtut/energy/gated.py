@@ -69,12 +69,12 @@ class GatedEnergy(Energy):
         return (x * (self.log_precision.exp() * x / 2 - self.bias)).sum(-1)
 
     def energy(self, x: Tensor, h: Hidden) -> Tensor:
-        terms = (part.energy(u, h[name]) for name, part, u in self._parts(x))
+        terms = (part.energy(y, h[name]) for name, part, y in self._parts(x))
         return sum(terms, self._quadratic(x))
 
     def free_energy(self, x: Tensor) -> Tensor:
         """F(x) = -log ∫ exp(-E(x, h)) dh, a sum where h is binary."""
-        terms = (part.free_energy(u) for _, part, u in self._parts(x))
+        terms = (part.free_energy(y) for _, part, y in self._parts(x))
         return sum(terms, self._quadratic(x))
 
     @torch.no_grad()
@@ -91,11 +91,11 @@ class GatedEnergy(Energy):
 
     def hidden(self, x: Tensor) -> dict[str, Distribution]:
         """p(h | x), in which all units are independent."""
-        return {name: part.given(u) for name, part, u in self._parts(x)}
+        return {name: part.given(y) for name, part, y in self._parts(x)}
 
     def features(self, x: Tensor) -> Tensor:
         """E[h | x]: the gates, then the mean units."""
-        return torch.cat([part.mean(u) for _, part, u in self._parts(x)], -1)
+        return torch.cat([part.mean(y) for _, part, y in self._parts(x)], -1)
 
     def visible(self, h: Hidden) -> MultivariateNormal:
         """p(x | h) = N(Λ⁻¹(a + AWh), Λ⁻¹), with Λ = A + C diag(Ph) C'."""

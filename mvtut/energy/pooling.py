@@ -5,7 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from mvtut.errors import InputError
+from mvtut.errors import require_choice
+
+POOLINGS = "identity", "topographic", "learnt"
 
 
 class Pooling(nn.Module):
@@ -66,13 +68,9 @@ def topographic(size: int) -> Tensor:
 
 
 def make_pooling(name: str, size: int) -> Pooling:
-    match name:
-        case "identity":
-            return Pooling(size)
-        case "topographic":
-            return MatrixPooling(topographic(size))
-        case "learnt":
-            return MatrixPooling(torch.eye(size), learnt=True)
-    raise InputError(
-        f"Pooling is identity, topographic or learnt, not '{name}'."
-    )
+    require_choice("pooling", name, POOLINGS)
+    if name == "topographic":
+        return MatrixPooling(topographic(size))
+    if name == "learnt":
+        return MatrixPooling(torch.eye(size), learnt=True)
+    return Pooling(size)

@@ -18,11 +18,15 @@ def choose_ridge(x: Tensor) -> float:
     Training adds noise of that variance. It gives the data a density when
     columns are collinear, or outnumber the rows.
     """
-    x = x[:20_000]
+    x = x[:: 1 + len(x) // 20_000]
     ridges = torch.logspace(-6, 1, 22, dtype=x.dtype)
     cost = torch.zeros_like(ridges)
     for train, held in KFold(3).split(x):
         covariance = torch.atleast_2d(x[train].T.cov(correction=0))
+        # A column whose variance is one outlier, or one rare flag, loses it
+        # in some folds. That must not buy noise for all the other columns.
+        spread = covariance.diagonal()
+        covariance = covariance + ((1 - spread) * (spread < 0.3)).diag()
         variances, axes = torch.linalg.eigh(covariance)
         squares = ((x[held] - x[train].mean(0)) @ axes).square().mean(0)
         total = variances.clamp(min=0) + ridges[:, None]
@@ -59,8 +63,8 @@ class Coordinates(nn.Module):
         return self.whitening.log_jacobian() - self.scale.log().sum().item()
 
 
-def fit_coordinates(x: Tensor, train: Tensor) -> tuple[Coordinates, Tensor]:
-    """Coordinates that whiten rows `train` of x, and the noise to add."""
+def fit_coordinates(x: Tensor) -> tuple[Coordinates, Tensor]:
+    """Coordinates that whiten x, and the noise to add in them."""
     # Differences in the last digits are rounding, not variation.
     span = x.amax(0) - x.amin(0)
     varying = (span > 1e-13 * x.abs().amax(0)).nonzero()[:, 0]
@@ -71,7 +75,7 @@ def fit_coordinates(x: Tensor, train: Tensor) -> tuple[Coordinates, Tensor]:
     coordinates.centre = x[0] + (x - x[0]).mean(0)  # exact where constant
     unit = span[varying]  # so that squaring cannot overflow
     coordinates.scale = (x[:, varying] / unit).std(0) * unit
-    standard = coordinates.standardise(x[train])
+    standard = coordinates.standardise(x)
     ridge = choose_ridge(standard)
     whitening = coordinates.whitening.fit(standard, ridge)
     return coordinates, math.sqrt(ridge) * whitening.analysis.norm(dim=0)
@@ -88,7 +92,9 @@ class TableModel(Energy):
     ) -> None:
         super().__init__()
         self.coordinates, self.field, self.hmc = coordinates, field, HMC()
-        self.register_buffer("chains", torch.zeros(chains, field.inputs))
+        self.register_buffer(
+            "chains", torch.zeros(chains, field.inputs).float()
+        )
         self.register_buffer("log_z", torch.zeros((), dtype=torch.float64))
 
     def free_energy(self, y: Tensor) -> Tensor:

@@ -11,10 +11,10 @@ ROWS = 8192  # held in float64 at a time
 
 
 class Whitening(nn.Module):
-    """y = (x - mean) A for x (n, inputs), strongest component first."""
+    """y = (x - mean) @ analysis, strongest component first, in float64."""
 
     mean: Tensor
-    analysis: Tensor  # A: (inputs, components)
+    analysis: Tensor  # (inputs, components)
     synthesis: Tensor  # (components, inputs), the way back
 
     def __init__(self, inputs: int, components: int) -> None:

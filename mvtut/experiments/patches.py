@@ -80,7 +80,7 @@ def gaussian_mixture(patches: Patches, parameters: int, seed: int) -> dict:
     D = patches.train.shape[1]
     each = 1 + D + D * (D + 1) // 2
     count = math.ceil(parameters / each)
-    mixture = GaussianMixture(count, random_state=seed, tol=1e-2)
+    mixture = GaussianMixture(count, random_state=seed)
     mixture.fit(patches.train.double().numpy())
     return {
         "log_likelihood": float(mixture.score(patches.test.double().numpy())),

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix
 from torch import Tensor
 
-from mvtut.devices import autocast, device_of
+from mvtut.devices import autocast, device_of, precision_for
+from mvtut.errors import InputError
 from mvtut.multiview.model import MMVAE, Views
 from mvtut.multiview.objectives import log_likelihood
 from mvtut.multiview.pairs import Pairs, as_float
@@ -23,8 +24,8 @@ def in_batches(
     function: Callable[[Tensor], Tensor], x: Tensor, device: torch.device
 ) -> Tensor:
     """`function` of each row of x, with little memory, back on the CPU."""
-    with autocast(device):
-        parts = [function(as_float(p.to(device))) for p in x.split(256)]
+    with autocast(device, precision_for([x])):
+        parts = [function(as_float(p).to(device)) for p in x.split(256)]
     return torch.cat(parts).float().cpu()
 
 
@@ -37,6 +38,8 @@ def latents(model: MMVAE, m: int, x: Tensor) -> NDArray:
 
 def fit_probes(model: MMVAE, pairs: Pairs) -> list[PairwiseSVM]:
     """An SVM for each view, from what it shows to the item's true class."""
+    if absent := set(pairs.classes[0].tolist()) - set(pairs.labels.tolist()):
+        raise InputError(f"The probes' pairs have no class {min(absent)}.")
     return [
         PairwiseSVM().fit(
             latents(model, m, view[pairs.shown[:, m]]), pairs.labels
@@ -156,6 +159,6 @@ def mean_log_likelihood(model: MMVAE, pairs: Pairs, k: int) -> float:
     values = []
     for rows in torch.arange(len(pairs)).split(128):
         views = [x.to(device) for x in pairs[rows].targets()]
-        with autocast(device):
+        with autocast(device, precision_for(pairs.views)):
             values.append(log_likelihood(model, views, k=k))
     return torch.cat(values).mean().item()

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+import torch
 from torch import Tensor
 
 from mvtut.checkpoint import fingerprint
-from mvtut.devices import device_of
+from mvtut.devices import device_of, precision_for
 from mvtut.errors import InputError
 from mvtut.multiview.augmentation import jitter
-from mvtut.multiview.model import MMVAE, Views
+from mvtut.multiview.likelihoods import Bernoulli
+from mvtut.multiview.model import MMVAE, Views, count_items
 from mvtut.multiview.objectives import Gradient, bound
 from mvtut.multiview.pairs import Pairs
 from mvtut.training import (
@@ -64,9 +66,21 @@ def fit(
     """Maximise Eq. 4 with AMSGrad. `loop` goes to `mvtut.training.train`."""
     settings = {"method": method, **asdict(how), **(settings or {})}
     if loop.get("path"):
+        # What defines the objective, but is not among the weights.
+        parts = *model.likelihoods, model.latent
+        settings["distributions"] = " ".join(map(repr, parts))
         settings["data"] = fingerprint(
             [*pairs.views, pairs.clean, pairs.shown]
         )
+    loop.setdefault("precision", precision_for(pairs.views))
+    count_items(pairs[:1].inputs(), len(model.encoders))
+    for m, view in enumerate(pairs.views):
+        unit = view.dtype == torch.uint8 or 0 <= view.min() <= view.max() <= 1
+        if isinstance(model.likelihoods[m], Bernoulli) and not unit:
+            raise InputError(
+                f"View {m} has a Bernoulli likelihood, and so needs values "
+                "from 0 to 1."
+            )
     seen, wanted = roles(method, pairs.to(device_of(model)))
     order = ShuffledRows(len(pairs), how.batch_size, seed)
 

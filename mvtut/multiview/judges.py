@@ -44,6 +44,7 @@ def train_judges(
         steps,
         schedule=warm_up_and_decay,
         seed=seed,
+        precision="auto",
         progress="judges",
     )
     return [mnist, svhn]

@@ -28,6 +28,9 @@ class Likelihood(nn.Module):
     def mean(self, output: Tensor) -> Tensor:
         return output
 
+    def extra_repr(self) -> str:
+        return f"weight={self.weight}"
+
 
 class _LocationScale(Likelihood):
     def __init__(self, scale: float = 1.0, weight: float = 1.0) -> None:
@@ -36,9 +39,12 @@ class _LocationScale(Likelihood):
             raise InputError(f"A likelihood's scale must be > 0, not {scale}.")
         self.scale = scale
 
+    def extra_repr(self) -> str:
+        return f"scale={self.scale}, {super().extra_repr()}"
+
 
 class Gaussian(_LocationScale):
-    """log p = -(x - output)² / 2s² - log(s √2π), summed over entries."""
+    """log p = -(x - output)² / 2σ² - log(σ √2π), summed over entries."""
 
     def forward(self, output: Tensor, x: Tensor) -> Tensor:
         constant = x[0].numel() * math.log(self.scale * math.sqrt(math.tau))
@@ -46,7 +52,7 @@ class Gaussian(_LocationScale):
 
 
 class Laplace(_LocationScale):
-    """log p = -|x - output| / s - log 2s, summed over entries."""
+    """log p = -|x - output| / σ - log 2σ, summed over entries."""
 
     def forward(self, output: Tensor, x: Tensor) -> Tensor:
         constant = x[0].numel() * math.log(2 * self.scale)

@@ -28,6 +28,12 @@ def count_items(views: Views, expected: int, name: str = "views") -> int:
             f"Expected a list of {expected} {name}, one tensor for each "
             f"view, but got {given}."
         )
+    for m, view in enumerate(views):
+        if not isinstance(view, Tensor) or view.dtype == torch.uint8:
+            raise InputError(
+                f"View {m} of the {name} must be a tensor, with bytes scaled "
+                "to floats: use torch.as_tensor(x), and divide bytes by 255."
+            )
     lengths = [len(view) for view in views]
     if len(set(lengths)) > 1 or not lengths[0]:
         raise InputError(
@@ -38,7 +44,7 @@ def count_items(views: Views, expected: int, name: str = "views") -> int:
 
 
 class MMVAE(nn.Module):
-    """p(x, z) = p(z) Π p(x_m | z), with q(z | x) = 1/M Σ q(z | x_m).
+    """p(x, z) = p(z) Π p(x_m | z), and q(z | x) = 1/M Σ q_m(z | x_m).
 
     Encoders map (B, ...) to (B, 2L), and decoders map (B, L) back to their
     view's shape. With one view this is the ordinary VAE.
@@ -74,6 +80,8 @@ class MMVAE(nn.Module):
         self.latent = latent
 
     def _encode(self, m: int, x: Tensor) -> Tensor:
+        if x.is_floating_point():
+            x = x.to(self.latent.prior_scale.dtype)
         code = self.encoders[m](x)
         if code.shape != (len(x), 2 * self.latent.size):
             raise InputError(
@@ -84,7 +92,7 @@ class MMVAE(nn.Module):
         return widen(code)
 
     def expert(self, m: int, x: Tensor) -> Distribution:
-        """q(z | x_m), of shape (B, L)."""
+        """q_m(z | x_m), of shape (B, L)."""
         return self.latent(*self._encode(m, x).chunk(2, -1))
 
     def experts(self, views: Views) -> Distribution:
@@ -119,6 +127,6 @@ class MMVAE(nn.Module):
 
 
 def log_mixture(experts: Distribution, z: Tensor) -> Tensor:
-    """log 1/M Σ q(z | x_m), from (..., B, L) to (..., B)."""
+    """log 1/M Σ q_m(z | x_m), from (..., B, L) to (..., B)."""
     log_q = experts.log_prob(z.unsqueeze(-3)).sum(-1)  # (..., M, B)
     return log_q.logsumexp(-2) - math.log(log_q.shape[-2])

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from mvtut.errors import InputError
 
-Rows = Tensor | slice
+Rows = Tensor | NDArray | slice | int
 
 
 def as_float(x: Tensor) -> Tensor:
@@ -34,7 +34,8 @@ class Pairs:
         return len(self.clean)
 
     def __getitem__(self, rows: Rows) -> "Pairs":
-        return replace(self, clean=self.clean[rows], shown=self.shown[rows])
+        clean, shown = torch.atleast_2d(self.clean[rows], self.shown[rows])
+        return replace(self, clean=clean, shown=shown)
 
     @property
     def labels(self) -> NDArray:
@@ -116,7 +117,10 @@ def pair_by_class(
         )
     if per_class < 1:
         raise InputError(f"per_class must be at least 1, not {per_class}.")
-    tensors = tuple(torch.as_tensor(view) for view in views)
+    tensors = tuple(
+        x if x.dtype == torch.uint8 else x.float()  # MPS has no float64
+        for x in map(torch.as_tensor, views)
+    )
     classes = tuple(
         _classes(y, len(tensors[m]), m) for m, y in enumerate(labels)
     )
@@ -157,6 +161,11 @@ def swap_matrix(
         for source, target in (i, j), (j, i):
             matrix[source, source] -= rate
             matrix[source, target] += rate
+    if (matrix < 0).any():
+        raise InputError(
+            f"Class {matrix.diagonal().argmin()} is in too many swaps for a "
+            f"rate of {rate}."
+        )
     return matrix
 
 

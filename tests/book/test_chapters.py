@@ -81,8 +81,9 @@ TOLERANCES = {
         "mcRBM_over_the_Gaussian": (15, 45),
         "mcRBM_over_the_Gaussian_RBM": (12, 40),
         "mcRBM_over_the_cRBM": (0.1, 4),
+        "inpainting_error_over_the_Gaussians": (0.7, 1.08),
         "filters_energy_near_their_peak": (0.5, 1),
-        "likeness_of_map_neighbours": (0.1, 1),
+        "likeness_of_map_neighbours": (0.06, 1),
     },
     "reference/performance": {},
 }

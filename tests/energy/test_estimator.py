@@ -68,8 +68,44 @@ def test_constant_and_repeated_columns():
     np.testing.assert_allclose(filled, X[:20], atol=0.02)
 
 
+@pytest.mark.parametrize("background", [0, 1])
+@pytest.mark.parametrize("row", [0, 250, 499])
+def test_one_wild_cell_leaves_the_other_columns_sharp(
+    background, row, monkeypatch
+):
+    monkeypatch.setattr("mvtut.energy.table_fitting.LENGTHS", (40,))
+    a, noise, other = np.random.default_rng(0).normal(size=(3, 500))
+    X = np.column_stack([a, a + 0.05 * noise, background * other])
+    X[row, 2] = 999
+    mrf = GatedMRF(random_state=0).fit(X)
+    error = mrf.inpaint(X[1:100], [0, 1, 0]) - X[1:100]
+    assert error[:, 1].std() < 0.06
+    assert mrf.score_samples(X).min() > -1e4
+
+
+def test_masked_arrays_and_any_default_dtype(fitted):
+    X = table(20)
+    masked = np.ma.masked_equal(np.where(X > 5, -999, X), -999)
+    expected = fitted.inpaint(X, X > 5)
+    assert (X > 5).any() and (fitted.inpaint(masked) == expected).all()
+    torch.set_default_dtype(torch.float64)
+    try:
+        mrf = GatedMRF(steps=3, pooling="topographic").fit(X)
+        results = mrf.inpaint(masked), mrf.sample(2), mrf.transform(X)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert [r.shape for r in results] == [(20, 4), (2, 4), (20, 16 + 16)]
+
+
+def test_a_failed_refit_leaves_the_model_as_it_was(fitted):
+    before = fitted.score(table(9))
+    with pytest.raises(ValueError, match="constant"):
+        fitted.fit(np.ones((9, 7)))
+    assert fitted.score(table(9)) == before
+
+
 def test_defaults_with_fewer_rows_than_columns(monkeypatch):
-    monkeypatch.setattr("mvtut.energy.estimator.LENGTHS", (10, 30, 100))
+    monkeypatch.setattr("mvtut.energy.table_fitting.LENGTHS", (10, 30, 100))
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(520, 3)) @ rng.normal(size=(3, 40))
     X, held = np.split(factors + 0.3 * rng.normal(size=(520, 40)), [20])
@@ -80,7 +116,7 @@ def test_defaults_with_fewer_rows_than_columns(monkeypatch):
 
 
 def test_auto_keeps_the_run_that_validates_best(monkeypatch):
-    monkeypatch.setattr("mvtut.energy.estimator.LENGTHS", (1, 150, 2))
+    monkeypatch.setattr("mvtut.energy.table_fitting.LENGTHS", (1, 150, 2))
     assert GatedMRF(random_state=0).fit(table(1000)).steps_ == 150
 
 
@@ -138,12 +174,14 @@ def test_features_tell_contrast_apart_in_a_pipeline():
         (lambda m, X: m.inpaint(X * np.nan, [1, 1, 0, 1]), r"2\] is NaN"),
         (lambda m, X: m.inpaint(X, [True]), "mask has shape"),
         (lambda m, X: m.inpaint(X, [0, 1, 2, 3]), "only True"),
-        (lambda m, X: m.sample(0), "Cannot draw"),
+        (lambda m, X: m.sample(0), "n is a whole number"),
+        (lambda m, X: m.sample(1e3), "not 1000.0"),
+        (lambda m, X: GatedMRF(n_components=0.9).fit(X), "n_components is"),
         (lambda m, X: clone(m).fit(X * 0), "Every column is constant"),
         (lambda m, X: clone(m).fit(X[:2]), "minimum of 5"),
         (lambda m, X: clone(m).fit(np.ones((5, 5001))), "limit is 5,000"),
         (lambda m, X: GatedMRF("vae").fit(X), "no kind 'vae'"),
-        (lambda m, X: GatedMRF(steps=0.5).fit(X), "'auto' or a count"),
+        (lambda m, X: GatedMRF(steps=0.5).fit(X), "'auto' or a whole"),
     ],
 )
 def test_bad_input_is_named(fitted, use, message):

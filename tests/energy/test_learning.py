@@ -151,6 +151,13 @@ def test_bad_data_is_named(model, data, message):
         fit(model, torch.tensor(data), 3)
 
 
+def test_a_checkpoint_of_the_other_mcrbm_is_refused(tmp_path):
+    x, path = heavy_tailed(), tmp_path / "run"
+    fit(gated_energy("mcrbm", 6, 2, 2), x, 1, path=path)
+    with pytest.raises(InputError, match="normalised was False"):
+        fit(gated_energy("mcrbm-normalised", 6, 2, 2), x, 1, path=path)
+
+
 def test_whitening_its_inverse_and_its_jacobian():
     x = torch.randn(9000, 4).double() @ torch.randn(4, 4).double() + 5
     whitening = Whitening(4, 4).fit(x)
