@@ -22,7 +22,7 @@ def main(
     model.requires_grad_(False).log_precision.zero_()
     assert model.covariance and model.mean
     for filters in model.covariance.filters.parameters():
-        filters *= 10  # about the length that training gives them
+        filters.mul_(10)  # about the length that training gives them
 
     # All contestants share one step size and one set of settled chains.
     tuner, x = HMC(jitter=1, precision="float32"), torch.randn(128, size[0])

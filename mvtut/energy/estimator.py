@@ -229,7 +229,7 @@ class GatedMRF(
         if isinstance(X, Tensor):
             X = X.detach().cpu().double().numpy()
         elif isinstance(X, np.ma.MaskedArray):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         array = validate_data(
             self,
             X,
