@@ -221,10 +221,13 @@ def check_rows(data: Tensor, model: Energy) -> Tensor:
             f"The data have shape {tuple(data.shape)}, but the model needs "
             f"(rows, {width or 'columns'})."
         )
-    bad, rule = ~data.isfinite(), "finite"
+    largest = torch.finfo(torch.float32).max
+    low, high, rule = -largest, largest, "finite"
     if isinstance(model, BinaryRBM):
-        bad, rule = ~((data >= 0) & (data <= 1)), "from 0 to 1"
-    if bad.any():
+        low, high, rule = 0, 1, "from 0 to 1"
+    least, most = data.aminmax()  # one pass; a NaN fails both comparisons
+    if not (least.item() >= low and most.item() <= high):
+        bad = ~((data >= low) & (data <= high))
         row, column = bad.nonzero()[0].tolist()
         raise InputError(
             f"Row {row}, column {column} of the data is "
