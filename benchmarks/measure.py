@@ -11,7 +11,7 @@ import torch
 
 
 def time_steps(
-    step: Callable[[], object], seconds: float = 4.0
+    step: Callable[[], object], seconds: float = 2.0
 ) -> dict[str, Any]:
     """Warm up, then time `step` for `seconds` and at least five times."""
     for _ in range(2):
@@ -24,7 +24,6 @@ def time_steps(
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "ms": 1e3 * statistics.median(times),
-        "ms_range": [1e3 * min(times), 1e3 * max(times)],
         "peak_gb": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
         "torch": str(torch.__version__),
     }

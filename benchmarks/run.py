@@ -6,6 +6,7 @@ Each contestant gets a process of its own, so that peak memory is its own.
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -76,6 +77,16 @@ def hmc(peer: Path, *size: int) -> Timings:
         return {"TorchEBM": call(peer, "torchebm_peer", problem)} | timings
 
 
+def in_rounds(contest: Callable[..., Timings], *arguments: object) -> Timings:
+    """Each contestant's middle round of three, as a machine's speed drifts."""
+    rounds = [contest(*arguments) for _ in range(3)]
+    timings = {}
+    for name in rounds[0]:
+        own = sorted((r[name] for r in rounds), key=lambda t: t["ms"])
+        timings[name] = own[1] | {"ms_range": [own[0]["ms"], own[2]["ms"]]}
+    return timings
+
+
 def ratio(timings: Timings) -> float:
     """The fastest peer's time over that of mvtut's defaults."""
     peers = [t["ms"] for name, t in timings.items() if "mvtut" not in name]
@@ -85,10 +96,10 @@ def ratio(timings: Timings) -> float:
 def main() -> None:
     peer = peer_python()
     timings = {
-        "multiview_step": multiview(peer, k=30, batch_size=128),
-        "multiview_step_k1": multiview(peer, k=1, batch_size=128),
-        "hmc_small": hmc(peer, 105, 256, 100),
-        "hmc_large": hmc(peer, 384, 1024, 512),
+        "multiview_step": in_rounds(multiview, peer, 30, 128),
+        "multiview_step_k1": in_rounds(multiview, peer, 1, 128),
+        "hmc_small": in_rounds(hmc, peer, 105, 256, 100),
+        "hmc_large": in_rounds(hmc, peer, 384, 1024, 512),
         **rbm_contests(),
     }
     ratios = {name: ratio(contest) for name, contest in timings.items()}

@@ -33,6 +33,14 @@ CHAPTERS = {
     and "```{code-cell}" in path.read_text("utf-8")
 }
 
+# Run last: a later cell may have changed something that a slider draws from.
+MOVE_SLIDERS = """
+from ipywidgets.widgets import SelectionSlider, widget
+for control in list(widget._instances.values()):
+    if isinstance(control, SelectionSlider):
+        control.index = int(not control.index)
+"""
+
 
 @cache
 def surroundings() -> str:
@@ -65,7 +73,7 @@ def execute(name: str) -> NotebookNode:
     path = CHAPTERS[name]
     chapter = jupytext.read(path)
     cells = [cell for cell in chapter.cells if cell.cell_type == "code"]
-    code = [cell.source for cell in cells] + solutions(chapter)
+    code = [*(c.source for c in cells), *solutions(chapter), MOVE_SLIDERS]
     stamp = hashlib.sha256(repr((code, surroundings())).encode()).hexdigest()
 
     stored = BUILD / "executed" / f"{name}.ipynb"

@@ -1,4 +1,7 @@
-"""Synthetic house numbers, which stand in where SVHN cannot be had."""
+"""Synthetic house numbers, which stand in where SVHN cannot be had.
+
+They are distorted until they are about as hard to read as the real ones.
+"""
 
 from pathlib import Path
 
@@ -27,15 +30,18 @@ def render(count: int, seed: int) -> tuple[NDArray, NDArray]:
     """Images (count, 32, 32, 3) of bytes, and the digit in each centre."""
     rng = np.random.default_rng(seed)
     glyphs = [_glyphs(name) for name in FONTS]
+    ramp = np.linspace(-1, 1, 32)
     labels = np.arange(count) % 10
     images = np.empty((count, 32, 32, 3), np.uint8)
     for image, digit in zip(images, labels.tolist(), strict=True):
         ink = _plate(glyphs[rng.integers(len(FONTS))], digit, rng)
         wall = rng.uniform(60, 190) + rng.normal(0, 20, 3)
-        contrast = rng.choice([-1, 1]) * rng.uniform(35, 120)
+        contrast = rng.choice([-1, 1]) * rng.uniform(15, 100)
         paint = contrast + rng.normal(0, 12, 3)
         grain = rng.normal(0, 3, (32, 32, 1))
-        image[:] = (wall + ink[..., None] * paint + grain).clip(0, 255)
+        # Uneven light, from a random direction.
+        light = np.add.outer(*np.outer(rng.normal(0, 14, 2), ramp))[..., None]
+        image[:] = (wall + ink[..., None] * paint + light + grain).clip(0, 255)
     return images, labels
 
 
@@ -56,21 +62,21 @@ def _plate(
 ) -> NDArray:
     """Ink in [0, 1] for a digit and its neighbours, skewed and blurred."""
     plate = Image.new("L", (64, 64))
-    centre, gap = glyphs[digit], int(rng.integers(2, 7))
+    centre, gap = glyphs[digit], int(rng.integers(1, 5))
     left, top = 32 - centre.width // 2, 32 - centre.height // 2
     plate.paste(centre, (left, top))
     before, after = (glyphs[d] for d in rng.integers(10, size=2))
-    if rng.random() < 0.55:
+    if rng.random() < 0.7:
         plate.paste(before, (left - gap - before.width, top))
-    if rng.random() < 0.55:
+    if rng.random() < 0.7:
         plate.paste(after, (left + centre.width + gap, top))
-    warp = np.diag([1.1, 1.0]) + rng.uniform(-0.16, 0.16, (2, 2))
-    shift = 32 - warp @ [16, 16] + rng.uniform(-2.5, 2.5, 2)
+    warp = np.diag([1.1, 1.0]) + rng.uniform(-0.25, 0.25, (2, 2))
+    shift = 32 - warp @ [16, 16] + rng.uniform(-3.5, 3.5, 2)
     plate = plate.transform(
         (32, 32),
         Image.Transform.AFFINE,
         np.column_stack([warp, shift]).ravel().tolist(),
         Image.Resampling.BILINEAR,
     )
-    blur = ImageFilter.GaussianBlur(rng.uniform(0.3, 1.5))
+    blur = ImageFilter.GaussianBlur(rng.uniform(0.4, 2.4))
     return np.asarray(plate.filter(blur)) / 255

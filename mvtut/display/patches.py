@@ -76,7 +76,8 @@ def sample_figure(pictures: Pictures) -> Figure:
         for name, title in NAMES.items()
         if f"{name}/samples" in pictures
     }
-    figure, ax = panels(height=0.2 + 0.46 * len(rows))
+    figure, ax = panels(height=0.2 + 0.43 * len(rows))
+    figure.set_layout_engine("compressed")  # or long labels are cut off
     image_rows(ax, rows)
     return figure
 
