@@ -13,6 +13,11 @@ from mvtut.errors import InputError, require_choice
 CPU = torch.device("cpu")
 Precision = Literal["auto", "float32", "bfloat16"]
 
+# glibc keeps freed blocks up to the largest size that it has yet seen freed.
+# Showing it a large one, never touched, saves a training step from faulting
+# all of its activations in afresh: about a tenth of its time.
+torch.empty(30 << 20, dtype=torch.uint8, device=CPU)
+
 
 def resolve_device(name: str | torch.device = "auto") -> torch.device:
     """The device called `name`; "auto" prefers CUDA, then MPS."""
