@@ -89,6 +89,8 @@ def execute(name: str) -> NotebookNode:
             None,
             cwd=path.parent,
             progress_bar=False,
+            # Shutting down interrupts the kernel, which would log an error.
+            extra_arguments=["--log-level=CRITICAL"],
             config=Config(KernelManager={"transport_encryption": "auto"}),
         )
         print(f"{time.perf_counter() - start:.0f} s")
