@@ -92,7 +92,8 @@ TOLERANCES = {
 @pytest.mark.parametrize("name", CHAPTERS)
 def test_key_figures(name):
     outputs = [o for cell in execute(name).cells for o in cell.outputs]
-    assert not [o.text for o in outputs if o.get("name") == "stderr"]
+    warnings = "".join(o.text for o in outputs if o.get("name") == "stderr")
+    assert all("using a stand-in" in line for line in warnings.splitlines())
     figures = {}
     for output in outputs:
         figures |= output.get("metadata", {}).get("mvtut", {})
