@@ -56,6 +56,24 @@ def load(
     path: str | Path, kind: str
 ) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and info of a file that `save` wrote with this `kind`."""
+    with _opened(path) as (file, header):
+        if header["kind"] != kind:
+            raise InputError(
+                f"{path} is a {header['kind']} file, not a {kind} file."
+            )
+        names = file.keys()
+        return {n: file.get_tensor(n).clone() for n in names}, header["info"]
+
+
+def kind_of(path: str | Path) -> str:
+    with _opened(path) as (_, header):
+        return str(header["kind"])
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder, not a model file.")
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["mvtut"])
@@ -64,14 +82,7 @@ def load(
                     f"{path} has format {header['format']}, and this mvtut "
                     f"reads up to {FORMAT}. Upgrade mvtut to open it."
                 )
-            if header["kind"] != kind:
-                raise InputError(
-                    f"{path} is a {header['kind']} file, not a {kind} file."
-                )
-            names = file.keys()
-            return {n: file.get_tensor(n).clone() for n in names}, header[
-                "info"
-            ]
+            yield file, header
     except safetensors.SafetensorError as error:
         raise InputError(
             f"{path} is damaged, or is not a safetensors file ({error})."

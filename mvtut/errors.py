@@ -1,6 +1,7 @@
 """Errors whose message alone tells the user what to change."""
 
 from collections.abc import Collection
+from numbers import Integral
 
 
 class MvtutError(Exception):
@@ -20,3 +21,8 @@ def require_choice(what: str, name: object, known: Collection[str]) -> None:
         raise InputError(
             f"There is no {what} '{name}'. Choose from: {', '.join(known)}."
         )
+
+
+def require_count(what: str, value: object) -> None:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"{what} a whole number from 1 up, not {value!r}.")

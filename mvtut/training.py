@@ -84,6 +84,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     save_every: float = 30.0,
     progress: str | None = "training",
+    stop: Callable[[int], bool] | None = None,
 ) -> History:
     """Minimise `loss(batch(step))` on the device that holds `model`.
 
@@ -96,6 +97,7 @@ def train(
         settings: whatever else defines the run, as JSON values. A
             checkpoint of a run with other settings is refused.
         progress: the progress bar's label, or None for no bar.
+        stop: asked after each step, with the steps done, whether to end.
 
     Raises:
         DivergenceError: the loss or the weights stopped being finite. The
@@ -152,7 +154,8 @@ def train(
                 bar.set_postfix(loss=history.loss[-1], refresh=False)
                 bar.update()
                 now = time.perf_counter()
-                if now - since >= save_every or step == steps - 1:
+                last = (stop and stop(step + 1)) or step == steps - 1
+                if now - since >= save_every or last:
                     history.seconds += now - since
                     since = now
                     # A finite loss can still have had an infinite gradient.
@@ -160,6 +163,8 @@ def train(
                         raise diverged(step, f"'{name}' is no longer finite")
                     if path:
                         _save(path, model, optimizer, run, history)
+                if last:
+                    break
         finally:
             bar.close()
             for group, rate in zip(optimizer.param_groups, rates, strict=True):

@@ -13,7 +13,6 @@ from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
 )
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
@@ -25,7 +24,9 @@ from mvtut.energy.inpainting import conditional_mean
 from mvtut.energy.pooling import POOLINGS
 from mvtut.energy.table_fitting import BLOCK, Plan, Trainer, best_length
 from mvtut.energy.table_model import Coordinates, TableModel
-from mvtut.errors import InputError, require_choice
+from mvtut.errors import InputError, require_choice, require_count
+from mvtut.estimators import draw_seed, storable
+from mvtut.masks import read_mask
 
 MIN_ROWS, MAX_COLUMNS = 5, 5_000
 
@@ -84,9 +85,9 @@ class GatedMRF(
         require_choice("pooling", self.pooling, POOLINGS)
         for name in "n_components", "n_filters", "n_means":
             if getattr(self, name) is not None:
-                _require_count(f"{name} is None or", getattr(self, name))
+                require_count(f"{name} is None or", getattr(self, name))
         if self.steps != "auto":
-            _require_count("steps is 'auto' or", self.steps)
+            require_count("steps is 'auto' or", self.steps)
         plan = Plan(
             self.kind,
             self.pooling,
@@ -129,7 +130,7 @@ class GatedMRF(
     def sample(self, n: int = 1) -> NDArray:
         """n rows, each after 100 HMC transitions from a stored chain."""
         check_is_fitted(self, "model_")
-        _require_count("n is", n)
+        require_count("n is", n)
         model, blocks = self.model_, []
         rest = len(model.coordinates.varying) - model.field.inputs
         with seeded(self._seed()):
@@ -152,7 +153,7 @@ class GatedMRF(
         """
         x = self._read(X, check=False)
         _require_aligned(X, mask)
-        missing = x.isnan() if mask is None else _read_mask(mask, x.shape)
+        missing = x.isnan() if mask is None else read_mask(mask, x.shape)
         _require_finite(x.where(~missing, 0), "Mask it, too.")
         coordinates = self.model_.coordinates
         with seeded(self._seed()):
@@ -168,15 +169,9 @@ class GatedMRF(
     def save(self, path: str | Path) -> None:
         """Write one file, which `mvtut.load` opens."""
         check_is_fitted(self, "model_")
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in self.get_params().items()
-        }
-        if isinstance(self.random_state, np.random.RandomState):
-            params["random_state"] = None
         names = getattr(self, "feature_names_in_", None)
         info = {
-            "params": params | {"device": str(self.device)},
+            "params": storable(self.get_params()),
             "design": self.design_,
             "steps": self.steps_,
             "log_z_error": self.log_z_error_,
@@ -208,7 +203,7 @@ class GatedMRF(
         return self.model_.field.features(self.model_.chains).shape[1]
 
     def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+        return draw_seed(self.random_state)
 
     @torch.no_grad()
     def _map(
@@ -251,11 +246,6 @@ class GatedMRF(
         return x
 
 
-def _require_count(what: str, value: object) -> None:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{what} a whole number from 1 up, not {value!r}.")
-
-
 def _require_finite(x: Tensor, advice: str) -> None:
     if not x.isfinite().all():
         row, column = (~x.isfinite()).nonzero()[0].tolist()
@@ -269,15 +259,3 @@ def _require_aligned(X: Any, mask: Any) -> None:
         pairs = zip(X.axes[::-1], mask.axes[::-1], strict=False)
         if not all(ours.equals(theirs) for ours, theirs in pairs):
             raise InputError("The mask's rows or columns differ from X's.")
-
-
-def _read_mask(mask: ArrayLike, shape: torch.Size) -> Tensor:
-    array = np.asarray(mask)
-    if array.shape not in (shape, shape[1:]):
-        raise InputError(
-            f"The mask has shape {array.shape}. It needs that of X, "
-            f"{tuple(shape)}, or of one row, {tuple(shape[1:])}."
-        )
-    if not np.isin(array, (0, 1)).all():
-        raise InputError("The mask may hold only True (missing) and False.")
-    return torch.from_numpy(array.astype(bool)).expand(shape)

@@ -6,7 +6,13 @@ from torch.nn import functional as F
 
 
 class FilterBank(nn.Module):
-    """A matrix C of shape (inputs, outputs), which need never be formed."""
+    """A matrix C of shape (inputs, outputs), which need never be formed.
+
+    `weight` holds a filter along its last axis. Those of one matrix in it
+    see the same inputs.
+    """
+
+    weight: Tensor
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -20,13 +26,22 @@ class FilterBank(nn.Module):
         """Cy, from (B, outputs) to (B, inputs)."""
         raise NotImplementedError
 
+    @torch.no_grad()
     def equalise(self) -> None:
-        """Give all filters one length, the mean of those they have."""
-        raise NotImplementedError
+        """Give filters that see the same inputs the mean of their lengths."""
+        lengths = self.weight.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+        self.weight.mul_(lengths.mean(-2, keepdim=True) / lengths)
 
+    @torch.no_grad()
     def limit(self, gain: float) -> None:
         """Make |Cy| at most `gain` times |y|, for every y."""
-        raise NotImplementedError
+        # The nearest such matrix has the larger singular values cut to size.
+        W = self.weight
+        W = W.mT if W.shape[-2] < W.shape[-1] else W  # the smaller product
+        exact = W.cpu().double()  # MPS has no eigendecomposition
+        squares, axes = torch.linalg.eigh(exact.mT @ exact)
+        excess = 1 - gain / squares.clamp(min=gain**2).sqrt()
+        W.sub_(W @ ((axes * excess.unsqueeze(-2)) @ axes.mT).to(W))
 
     def matrix(self) -> Tensor:
         """C itself, a filter in each column."""
@@ -46,17 +61,3 @@ class DenseFilters(FilterBank):
 
     def transpose(self, y: Tensor) -> Tensor:
         return y @ self.weight
-
-    @torch.no_grad()
-    def equalise(self) -> None:
-        lengths = self.weight.norm(dim=1, keepdim=True).clamp(min=1e-12)
-        self.weight.mul_(lengths.mean() / lengths)
-
-    @torch.no_grad()
-    def limit(self, gain: float) -> None:
-        # The nearest such matrix has the larger singular values cut to size.
-        weight = self.weight.cpu()  # MPS has no eigendecomposition
-        squares, axes = torch.linalg.eigh(weight.T.double() @ weight.double())
-        excess = 1 - gain / squares.clamp(min=gain**2).sqrt()
-        cut = ((axes * excess) @ axes.T).to(self.weight)
-        self.weight.sub_(self.weight @ cut)

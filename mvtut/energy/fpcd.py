@@ -104,7 +104,7 @@ class Learner(nn.Module):
 
 def fit(
     model: Energy,
-    data: Tensor,
+    data: Tensor | Callable[[int], Tensor],
     steps: int,
     how: Learning | None = None,
     *,
@@ -118,6 +118,7 @@ def fit(
     """Train `model` on the rows of `data`, on the model's device.
 
     Args:
+        data: all rows, or a function from the step to a batch of them.
         noise: standard deviations (D,) of noise to add to each batch.
         watch: called with the step and the learner before each step.
         precision: of a binary RBM. Real inputs always get float32 energies.
@@ -125,16 +126,21 @@ def fit(
     """
     how = how or Learning()
     settings = {**asdict(how), **(settings or {})}
+    device, like = device_of(model), next(model.parameters())
+    rows = data
+    if callable(data):
+        with seeded(seed, device):
+            data = data(0)  # stands for the rest in the checks below
     if loop.get("path"):
         # What defines the run, but is not among the weights.
-        settings["data"] = fingerprint(
-            [data] if noise is None else [data, noise]
-        )
+        if not callable(rows):  # a batch's last bits depend on the machine
+            settings["data"] = fingerprint(
+                [data] if noise is None else [data, noise]
+            )
         settings["normalised"] = any(
             getattr(part, "normalised", False) for part in model.modules()
         )
-    device = device_of(model)
-    data = check_rows(data, model).to(next(model.parameters()))
+    data = check_rows(data, model).to(like)
     order = ShuffledRows(len(data), how.batch_size, seed)
     binary = isinstance(model, BinaryRBM)
     precision = precision if binary else "float32"
@@ -162,7 +168,7 @@ def fit(
     def batch(step: int) -> tuple[int, Tensor, Tensor]:
         if watch:
             watch(step, learner)
-        x = data[order(step)]
+        x = rows(step).to(like) if callable(rows) else data[order(step)]
         if noise is not None:
             x = x + noise.to(x) * torch.randn_like(x)
         with autocast(device, precision):

@@ -97,10 +97,27 @@ class GatedEnergy(Energy):
         """E[h | x]: the gates, then the mean units."""
         return torch.cat([part.mean(y) for _, part, y in self._parts(x)], -1)
 
+    def split(self, features: Tensor) -> Hidden:
+        """Back from one row of `features` to the two parts' units."""
+        if self.mean is None or self.covariance is None:
+            return {"mean" if self.mean else "covariance": features}
+        sizes = self.covariance.pooling.gates, self.mean.filters.outputs
+        gates = features.shape[-1] * sizes[0] // sum(sizes)
+        return {
+            "covariance": features[..., :gates],
+            "mean": features[..., gates:],
+        }
+
+    def pull(self, h: Hidden) -> Tensor:
+        """a + AWh, the linear term of E given h."""
+        if self.mean is None:
+            return self.bias.clone()
+        shift = self.mean.filters.transpose(h["mean"])
+        return self.bias + self.log_precision.exp() * shift
+
     def visible(self, h: Hidden) -> MultivariateNormal:
         """p(x | h) = N(Λ⁻¹(a + AWh), Λ⁻¹), with Λ = A + C diag(Ph) C'."""
-        A = self.log_precision.exp()
-        precision, pull = A.diag(), self.bias.clone()
+        precision, pull = self.log_precision.exp().diag(), self.pull(h)
         if self.covariance is not None:
             if self.covariance.normalised:
                 raise InputError(
@@ -108,8 +125,6 @@ class GatedEnergy(Energy):
                     "Sample this model with HMC."
                 )
             precision = precision + self.covariance.precision(h["covariance"])
-        if self.mean is not None:
-            pull = pull + A * self.mean.filters.transpose(h["mean"])
         rows = pull.expand(*precision.shape[:-2] or pull.shape[:-1], -1)
         mean = torch.linalg.solve(precision, rows.unsqueeze(-2), left=False)
         return MultivariateNormal(

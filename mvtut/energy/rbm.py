@@ -32,21 +32,27 @@ class BinaryRBM(Energy):
         self.bias = nn.Parameter(start)
         self.mean = MeanPart(DenseFilters(inputs, hidden, 0.3), bias=-1.0)
 
+    def _seen(self, x: Tensor) -> Tensor:
+        """What the hidden units read."""
+        return x
+
     def energy(self, x: Tensor, h: Hidden) -> Tensor:
-        return self.mean.energy(x, h["mean"]) - (x * self.bias).sum(-1)
+        return self.mean.energy(self._seen(x), h["mean"]) - (
+            x * self.bias
+        ).sum(-1)
 
     def free_energy(self, x: Tensor) -> Tensor:
-        return self.mean.free_energy(x) - (x * self.bias).sum(-1)
+        return self.mean.free_energy(self._seen(x)) - (x * self.bias).sum(-1)
 
     @torch.no_grad()
     def gradient(self, x: Tensor) -> Tensor:
-        return self.mean.gradient(x) - self.bias
+        return self.mean.gradient(self._seen(x)) - self.bias
 
     def hidden(self, x: Tensor) -> dict[str, torch.distributions.Distribution]:
-        return {"mean": self.mean.given(x)}
+        return {"mean": self.mean.given(self._seen(x))}
 
     def features(self, x: Tensor) -> Tensor:
-        return self.mean.mean(x)
+        return self.mean.mean(self._seen(x))
 
     def visible(self, h: Hidden) -> Bernoulli:
         logits = self.bias + self.mean.filters.transpose(h["mean"])
@@ -56,3 +62,26 @@ class BinaryRBM(Energy):
     def gibbs(self, x: Tensor) -> Tensor:
         """One exact sweep, x → h → x."""
         return flip(self.visible({"mean": flip(self.features(x))}).probs)
+
+
+class CentredRBM(BinaryRBM):
+    """The same model, with hidden units that read x less its mean.
+
+    With thousands of inputs that are often on, a small step of all weights
+    otherwise moves a unit's input so far that it never turns on again.
+    """
+
+    centre: Tensor
+
+    def __init__(self, inputs: int, hidden: int) -> None:
+        super().__init__(inputs, hidden)
+        self.register_buffer("centre", torch.zeros(inputs))
+
+    @torch.no_grad()
+    def start_from(self, x: Tensor) -> None:
+        """Begin at independent inputs, each on as often as it is in x."""
+        self.centre.copy_(x.mean(0))
+        self.bias.copy_(self.centre.logit(1e-3))
+
+    def _seen(self, x: Tensor) -> Tensor:
+        return x - self.centre

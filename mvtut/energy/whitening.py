@@ -10,6 +10,17 @@ from mvtut.errors import InputError
 ROWS = 8192  # held in float64 at a time
 
 
+def moments(x: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and the covariance of the rows of x, in float64."""
+    parts = x.split(ROWS)
+    sums = torch.stack([part.double().sum(0) for part in parts])
+    mean = sums.sum(0) / len(x)
+    covariance = mean.new_zeros(len(mean), len(mean))
+    for centred in (part - mean for part in parts):
+        covariance += centred.T @ centred
+    return mean, covariance / len(x)
+
+
 class Whitening(nn.Module):
     """y = (x - mean) @ analysis, strongest component first, in float64."""
 
@@ -30,11 +41,7 @@ class Whitening(nn.Module):
 
     def fit(self, x: Tensor, ridge: float = 0.0) -> Self:
         """`ridge` is added to each variance, as noise would add it."""
-        parts = x.split(ROWS)
-        sums = torch.stack([part.double().sum(0) for part in parts])
-        self.mean = sums.sum(0) / len(x)
-        centred = (part - self.mean for part in parts)
-        covariance = sum(part.T @ part for part in centred) / len(x)
+        self.mean, covariance = moments(x)
         variances, axes = torch.linalg.eigh(covariance)
         kept = len(self.synthesis)
         variances = variances.flip(0)[:kept].clamp(min=0) + ridge

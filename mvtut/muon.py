@@ -1,0 +1,50 @@
+"""Muon: momentum, with each update made orthogonal.
+
+PyTorch's takes matrices alone. This one reads any tensor as a matrix, so one
+optimiser serves a whole convolutional network.
+"""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from mvtut.devices import autocast
+
+
+def orthogonalise(M: Tensor) -> Tensor:
+    """M with its singular values brought near 1, by Newton–Schulz steps."""
+    if len(M) > M.shape[1]:
+        return orthogonalise(M.T).T
+    M = M / (M.norm() + 1e-12)
+    if len(M) > 1:
+        with autocast(M.device):
+            for _ in range(4):
+                G = M @ M.T
+                polynomial = G.addmm(G, G, beta=-4.775, alpha=2.0315)
+                M = M.addmm(polynomial, M, beta=3.4445)
+    return M
+
+
+class Muon(torch.optim.Optimizer):
+    """Updates are as large as Adam's, so that the same rates suit both."""
+
+    def __init__(
+        self, parameters: Iterable[Tensor], lr: float, decay: float = 0.05
+    ) -> None:
+        super().__init__(parameters, {"lr": lr, "decay": decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            # One wild batch must not fill the momentum.
+            torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
+            for p in (p for p in group["params"] if p.grad is not None):
+                state = self.state[p]
+                momentum = state.setdefault("momentum", torch.zeros_like(p))
+                momentum.lerp_(p.grad, 0.05)
+                M = p.grad.lerp(momentum, 0.95).reshape(len(p), -1)
+                p.mul_(1 - group["lr"] * group["decay"]).sub_(
+                    orthogonalise(M).reshape(p.shape),
+                    alpha=group["lr"] * 0.2 * max(M.shape) ** 0.5,
+                )

@@ -1,0 +1,33 @@
+"""Linear systems whose matrix is known only by its products."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Linear = Callable[[Tensor], Tensor]
+
+
+def conjugate_gradients(product: Linear, target: Tensor, steps: int) -> Tensor:
+    """For each row, the v with product(v) = target, starting from 0.
+
+    >>> scales = torch.tensor([1.0, 4.0])
+    >>> conjugate_gradients(lambda v: v * scales, torch.ones(1, 2), steps=2)
+    tensor([[1.0000, 0.2500]])
+    """
+
+    def dot(u: Tensor, v: Tensor) -> Tensor:
+        return (u * v).sum(-1, keepdim=True)
+
+    v, residual, direction = torch.zeros_like(target), target, target
+    size = dot(residual, residual)
+    floor = size * torch.finfo(size.dtype).eps ** 1.5
+    for _ in range(steps):
+        pushed = product(direction)
+        active = size > floor  # solved rows would go on to divide noise
+        step = (size / dot(direction, pushed)).where(active, 0)
+        v = v + step * direction
+        residual = residual - step * pushed
+        size, before = dot(residual, residual), size
+        direction = residual + (size / before).where(active, 0) * direction
+    return v
