@@ -8,18 +8,15 @@ library, or the old weights are evaluated again.
 
 import sys
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
+
+from recording import RESULTS, SEEDS, folder, require_real
 
 from mvtut.display.digits import reconstruction_figure
 from mvtut.display.figures import png
 from mvtut.experiments import digits
 from mvtut.experiments.digit_settings import Settings, settings_for, swaps_at
 from mvtut.experiments.runs import write_json
-
-ROOT = Path(__file__).resolve().parents[1]
-RESULTS = ROOT / "book" / "results"
-SEEDS = 0, 1, 2
 
 
 def sweep() -> dict[str, Settings]:
@@ -73,14 +70,13 @@ def draw_mismatches(outcome: digits.Outcome) -> None:
 
 def main(studies: list[str]) -> None:
     data = digits.load_digits()
-    if any(d.stand_in for d in data):
-        sys.exit("Recorded runs need the real data. See `mvtut data`.")
+    require_real(*data)
     for study in studies:
         recorded: dict[str, list[Any]] = {name: [] for name in STUDIES[study]}
         for seed in SEEDS:
             for index, (name, settings) in enumerate(STUDIES[study].items()):
-                out = ROOT / "runs" / "record" / f"{study}-{index}-{seed}"
-                outcome = digits.run(settings, seed, out=out, data=data)
+                out = folder(f"{study}-{index}", seed)
+                outcome = digits.run(settings, seed, "auto", out, data, False)
                 results = outcome.results
                 if study == "table" and seed == 0:
                     draw_mismatches(outcome)

@@ -4,26 +4,22 @@ Each run resumes from runs/record/. Empty that folder after a change to the
 library, or the old weights are evaluated again.
 """
 
-import sys
-from pathlib import Path
+from recording import RESULTS, SEEDS, folder, require_real
 
 from mvtut import checkpoint
 from mvtut.experiments import patches
 from mvtut.experiments.patch_settings import settings_for
 from mvtut.experiments.runs import write_json
 
-ROOT = Path(__file__).resolve().parents[1]
-RESULTS = ROOT / "book" / "results"
 FILTERS = "mcrbm/precision", "mcrbm/mean", "map/precision"
 
 
 def main() -> None:
     data = patches.load_bsds500()
-    if data.stand_in:
-        sys.exit("Recorded runs need the real data. See `mvtut data`.")
+    require_real(data)
     recorded = []
-    for seed in range(3):
-        out = ROOT / "runs" / "record" / f"patches-{seed}"
+    for seed in SEEDS:
+        out = folder("patches", seed)
         outcome = patches.run(settings_for("laptop"), seed, out=out, data=data)
         recorded.append(outcome.results)
         print("seed", seed, outcome.results["metrics"], flush=True)

@@ -25,6 +25,13 @@ class Source:
     files: dict[str, str]  # name: checksum of the download
     stand_in: str
     unpacked: str = ""  # the folder in an archive, which serves as well
+    loose: str = ""  # a pattern of files, anywhere in its folder, that do too
+    by_hand: str = ""  # where to get a set that has no mirror
+
+    def advice(self) -> str:
+        if self.by_hand:
+            return f"get it by hand from {self.by_hand}"
+        return f"run `mvtut data {self.name}` to download it"
 
 
 MNIST = Source(
@@ -65,13 +72,55 @@ BSDS500 = Source(
     "photographs from scikit-image and scikit-learn",
     unpacked="BSR",
 )
-SOURCES = {source.name: source for source in (MNIST, SVHN, BSDS500)}
+LFW = Source(
+    "lfw",
+    "Huang et al.; for research",
+    ("https://ndownloader.figshare.com/files/5976015#",),  # no name is sent
+    {
+        "lfw-funneled.tgz": "sha256:b47c8422c8cded889dc5a13418c4bc2a"
+        "bbda121092b3533a83306f90d900100a"
+    },
+    "100 small LFW faces from scikit-image",
+    unpacked="lfw48.npz",
+)
+FER2013 = Source(
+    "fer2013",
+    "Goodfellow et al.; no licence stated",
+    (),
+    {"fer2013.csv": ""},
+    "no expressions",
+    by_hand="Kaggle's 2013 facial expression challenge",
+)
+TFD = Source(
+    "tfd",
+    "Susskind et al.; not public",
+    (),
+    {"TFD_48x48.mat": ""},
+    "no expressions",
+    by_hand="its authors, on request",
+)
+TIMIT = Source(
+    "timit",
+    "the Linguistic Data Consortium; its free sample is CC BY-NC-SA",
+    (
+        "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages/corpora/",
+    ),
+    {
+        "timit.zip": "sha256:666c6650fb054001e2e1d9aa9b1889fc"
+        "46629a0081ced7049686c2a598326668"
+    },
+    "synthesised phones",
+    loose="*.[wW][aA][vV]",
+)
+SOURCES = {
+    source.name: source
+    for source in (MNIST, SVHN, BSDS500, LFW, FER2013, TFD, TIMIT)
+}
 
 
 def damaged(source: Source, path: Path, reason: object) -> InputError:
     return InputError(
-        f"{path} is damaged: {reason}. Delete it and run "
-        f"`mvtut data {source.name}` to download it again."
+        f"{path} is damaged: {reason}. Delete it, and {source.advice()} again."
     )
 
 
@@ -85,6 +134,9 @@ def folders(source: Source) -> list[Path]:
 
 def on_disk(source: Source) -> dict[str, Path]:
     """Those of the files that are here. They may have been unpacked."""
+    for folder in folders(source) if source.loose else []:
+        if any(folder.rglob(source.loose)):
+            return dict.fromkeys(source.files, folder)
     return {
         name: path
         for folder in reversed(folders(source))
@@ -124,6 +176,8 @@ def locate(source: Source) -> list[Path] | None:
 def _download(source: Source, name: str) -> Path:
     folder = folders(source)[-1]
     missing = f"{folder / name} is missing, and"
+    if source.by_hand:
+        raise Unavailable(f"{missing} you must {source.advice()}.")
     if os.environ.get("MVTUT_OFFLINE", "") not in ("", "0"):
         raise Unavailable(f"{missing} MVTUT_OFFLINE forbids a download.")
     try:

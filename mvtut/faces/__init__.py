@@ -1,0 +1,1 @@
+"""Faces: a deep gated MRF that fills in occlusions and reads expressions."""

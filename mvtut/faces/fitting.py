@@ -1,0 +1,104 @@
+"""Train each part of a `FaceModel`, on faces without labels."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mvtut.devices import device_of, seeded
+from mvtut.faces.gaussian import Hole, PixelGaussian
+from mvtut.faces.refiner import Refiner
+from mvtut.masks import OCCLUSIONS, occlusion, psnr, training_mask
+from mvtut.muon import Muon
+from mvtut.training import train, warm_up_and_decay
+
+Draw = Callable[[int], Tensor]  # that many random faces, (n, 48, 48)
+
+MASKS, FACES, BATCH = 16, 192, 32  # a mask's factorisation serves many faces
+
+
+def drawer(collections: Sequence[Tensor], shares: Sequence[float]) -> Draw:
+    """Faces from byte images (n, 48, 48), half of them mirrored."""
+    faces = torch.cat(list(collections))
+    sizes = torch.tensor([len(images) for images in collections])
+    starts = sizes.cumsum(0) - sizes
+
+    def draw(n: int) -> Tensor:
+        source = torch.tensor(shares).multinomial(n, replacement=True)
+        rows = starts[source] + torch.randint(2**40, (n,)) % sizes[source]
+        x = faces[rows] / 255
+        return x.where(torch.rand(n, 1, 1) < 0.5, x.flip(-1))
+
+    return draw
+
+
+def vary(x: Tensor) -> Tensor:
+    """Other tones for all faces, and a closer, shifted crop for a third."""
+    n = len(x) // 3
+    maps = 0.96 * torch.eye(2, 3) + 0.04 * (2 * torch.rand(n, 2, 3) - 1)
+    grid = F.affine_grid(maps, [n, 1, *x.shape[1:]], align_corners=False)
+    moved = F.grid_sample(x[:n, None], grid, "bicubic", "reflection", False)
+    x = torch.cat([moved[:, 0].clamp(0, 1), x[n:]])
+    return x ** (0.1 * torch.randn(len(x), 1, 1)).exp()
+
+
+def fit_refiner(
+    refiner: Refiner,
+    gaussian: PixelGaussian,
+    draw: Draw,
+    steps: int,
+    seed: int = 0,
+    **loop: Any,
+) -> float:
+    """Maximise PSNR, under the slides' occlusions and random ones alike."""
+    device = device_of(refiner)
+    there = PixelGaussian(gaussian.mean.to(device), gaussian.root.to(device))
+    named = {
+        name: Hole(gaussian, occlusion(name).flatten())
+        for name in OCCLUSIONS
+        if name != "random"  # its own pixels would be learnt by heart
+    }
+
+    @lru_cache(1)
+    def block(index: int) -> list[Tensor]:
+        """Shuffled examples that depend on `index` alone, for resuming."""
+        rng, parts = np.random.default_rng([seed, index]), []
+        with seeded(int(rng.integers(2**31))):
+            for name in [*named] + [None] * (MASKS - len(named)):
+                hole = named.get(name or "") or Hole(
+                    gaussian, training_mask(rng).flatten()
+                )
+                x = vary(draw(FACES))
+                filled = hole.fill(x.flatten(1)).view_as(x).clamp(0, 1)
+                mask = hole.missing.view(x.shape[1:]).expand_as(x)
+                parts.append((x, filled, mask))
+            order = torch.randperm(MASKS * FACES)
+        return [
+            torch.cat(p)[order].to(device) for p in zip(*parts, strict=True)
+        ]
+
+    def batch(step: int) -> list[Tensor]:
+        index, start = divmod(step * BATCH, MASKS * FACES)
+        return [part[start : start + BATCH] for part in block(index)]
+
+    def loss(examples: list[Tensor]) -> Tensor:
+        x, filled, mask = examples
+        # Capped, or a few flat pictures would take all of the gradient.
+        better = psnr(refiner(filled, mask, there), x, mask).clamp(max=38)
+        return (psnr(filled, x, mask).clamp(max=38) - better).mean()
+
+    return train(
+        refiner,
+        batch,
+        loss,
+        Muon(refiner.parameters(), lr=3e-3),
+        steps,
+        schedule=warm_up_and_decay,
+        seed=seed,
+        precision="auto",
+        **loop,
+    ).seconds

@@ -1,0 +1,124 @@
+"""One Gaussian over all pixels: the baseline, and the deep model's base."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvtut.energy.whitening import moments
+
+RIDGE = 5e-4  # added to each variance; the best on validation faces
+
+
+class PixelGaussian:
+    """N(μ, Σ), held as μ and the symmetric root R of its precision.
+
+    y = (x - μ)R is white, and is still an image: each entry of y depends
+    mostly on the pixels round it. So local filters make sense on y.
+    """
+
+    def __init__(self, mean: Tensor, root: Tensor) -> None:
+        self.mean, self.root = mean, root
+
+    @classmethod
+    def fit(
+        cls, collections: Sequence[Tensor], shares: Sequence[float]
+    ) -> Self:
+        """To sets of byte images (n, h, w), and their mirror images."""
+        pixels = torch.arange(collections[0][0].numel())
+        mirror = pixels.view(collections[0].shape[1:]).fliplr().flatten()
+        mean, squares = torch.zeros(()), torch.zeros(())
+        for images, share in zip(collections, shares, strict=True):
+            centre, covariance = moments(images.flatten(1))
+            mean = mean + share * centre / 255
+            squares = (
+                squares + share * covariance.addr(centre, centre) / 255**2
+            )
+        mean = (mean + mean[mirror]) / 2
+        squares = (squares + squares[mirror][:, mirror]) / 2
+        variances, axes = torch.linalg.eigh(squares - mean.outer(mean))
+        root = (axes / (variances + RIDGE).sqrt()) @ axes.T
+        return cls(mean.float(), root.float())
+
+    @cached_property
+    def precision(self) -> Tensor:
+        return self.root @ self.root
+
+    @cached_property
+    def inverse_root(self) -> Tensor:
+        return self.root.double().inverse().to(self.root)
+
+    @cached_property
+    def covariance(self) -> Tensor:
+        return self.inverse_root @ self.inverse_root
+
+    def whiten(self, x: Tensor) -> Tensor:
+        return (x - self.mean) @ self.root
+
+    def colour(self, y: Tensor) -> Tensor:
+        return self.mean + y @ self.inverse_root
+
+    def holes(self, masks: Tensor) -> Iterator[tuple["Hole", Tensor]]:
+        """Each distinct mask that hides anything, and its rows."""
+        rows = defaultdict(list)
+        for row, mask in enumerate(masks.numpy()):
+            if mask.any():
+                rows[np.packbits(mask).tobytes()].append(row)
+        for group in rows.values():
+            yield Hole(self, masks[group[0]].flatten()), torch.tensor(group)
+
+
+class Hole:
+    """The Gaussian, given all pixels but the `missing` ones."""
+
+    def __init__(self, gaussian: PixelGaussian, missing: Tensor) -> None:
+        self.gaussian, self.missing = gaussian, missing
+        self.known = int((~missing).sum())
+
+    @cached_property
+    def _of_missing(self) -> Tensor:
+        return _factor(self.gaussian.precision, self.missing)
+
+    @cached_property
+    def _of_known(self) -> Tensor:
+        return _factor(self.gaussian.covariance, ~self.missing)
+
+    def fill(self, x: Tensor) -> Tensor:
+        """E[x | known pixels], by whichever of two formulas solves less."""
+        g, m, o = self.gaussian, self.missing, ~self.missing
+        d = (x - g.mean).where(o, 0)
+        if 2 * self.known >= len(m):  # -Λ_mm⁻¹ Λ_mo d_o
+            guess = torch.zeros_like(d)
+            guess[:, m] = -_solve(self._of_missing, (d @ g.precision)[:, m])
+        else:  # Σ_mo Σ_oo⁻¹ d_o
+            d[:, o] = _solve(self._of_known, d[:, o])
+            guess = d @ g.covariance
+        return x.where(o, g.mean + guess)
+
+    @cached_property
+    def _basis(self) -> Tensor:
+        """Orthonormal rows that span the ways in which y can still move."""
+        rows = self.gaussian.root[self.missing]
+        return torch.linalg.solve_triangular(
+            self._of_missing, rows, upper=False
+        )
+
+    def project(self, y: Tensor) -> Tensor:
+        return y @ self._basis.T @ self._basis
+
+
+def _factor(matrix: Tensor, kept: Tensor) -> Tensor:
+    index = kept.nonzero()[:, 0]
+    block = matrix.index_select(0, index).gather(
+        1, index.expand(len(index), -1)
+    )
+    return torch.linalg.cholesky(block.mT)  # symmetric; LAPACK's own layout
+
+
+def _solve(factor: Tensor, rows: Tensor) -> Tensor:
+    half = torch.linalg.solve_triangular(factor, rows.T, upper=False)
+    return torch.linalg.solve_triangular(factor.T, half, upper=True).T
