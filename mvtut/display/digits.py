@@ -42,10 +42,15 @@ PAPER = {
 }
 
 
+def _methods(results: Results) -> list[str]:
+    """Those of the paper's three that the run has."""
+    return [name for name in results["metrics"] if name in NAMES]
+
+
 def accuracy_rows(runs: Sequence[Results]) -> list[list[str]]:
     """Table III, with a column for each method."""
     return [
-        [title, *(spread(collect(runs, m, group)) for m in runs[0]["metrics"])]
+        [title, *(spread(collect(runs, m, group)) for m in _methods(runs[0]))]
         for group, title in GROUPS.items()
     ]
 
@@ -56,7 +61,7 @@ def control_rows(runs: Sequence[Results]) -> list[list[str]]:
         [f"All, SVMs fitted on {probe} pairs"]
         + [
             spread(collect(runs, method, "probes", probe, "average"))
-            for method in runs[0]["metrics"]
+            for method in _methods(runs[0])
         ]
         for probe in ("clean", "corrupted")
     ]
@@ -64,14 +69,21 @@ def control_rows(runs: Sequence[Results]) -> list[list[str]]:
 
 def summary(results: Results) -> str:
     """Table III and its controls, as plain text."""
-    methods = list(results["metrics"])
+    methods = _methods(results)
     rows = [
         ["Accuracy on corrupted test pairs", *(NAMES[m] for m in methods)],
         *accuracy_rows([results]),
         *control_rows([results]),
         ["All, in the paper", *(f"{PAPER[m]['average']}" for m in methods)],
     ]
-    return text_table(results, rows)
+    text = text_table(results, rows)
+    if best := results["metrics"].get("best"):
+        text += (
+            f"\n\nBeyond the paper, `best` scores {best['average']:.3f}, and "
+            "its network trained on the labels "
+            f"{results['metrics']['supervised']['average']:.3f}."
+        )
+    return text
 
 
 def class_matrix(
@@ -103,7 +115,7 @@ def transition_figure(matrices: Sequence[ArrayLike]) -> Figure:
 
 def confusion_figure(runs: Sequence[Results]) -> Figure:
     """Fig. 6, pooled over the runs."""
-    methods = list(runs[0]["metrics"])
+    methods = _methods(runs[0])
     figure, axes = panels(len(methods), 2.9, squeeze=False)
     for ax, method in zip(axes[0], methods, strict=True):
         counts = np.sum(collect(runs, method, "confusion"), axis=0)

@@ -4,6 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from mvtut.errors import InputError, require_choice
 from mvtut.experiments.runs import read_json
 from mvtut.multiview.fitting import METHODS, Method, Optimisation
@@ -54,6 +57,11 @@ class Settings:
             for m, matrix in enumerate(self.transitions)
         ]
         object.__setattr__(self, "transitions", tables)
+
+    @property
+    def affected(self) -> NDArray:
+        """For each class, whether either of its views can be swapped."""
+        return np.diagonal(self.transitions, axis1=1, axis2=2).min(0) < 1
 
 
 def swaps_at(rate: float) -> Matrices:

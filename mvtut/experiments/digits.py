@@ -12,7 +12,7 @@ from mvtut.data.images import ImageSet, Split
 from mvtut.data.mnist import load_mnist
 from mvtut.data.svhn import load_svhn
 from mvtut.devices import resolve_device, seeded
-from mvtut.experiments import runs
+from mvtut.experiments import mismatch, runs
 from mvtut.experiments.digit_settings import Settings
 from mvtut.multiview import MMVAE, Pairs, evaluation, pair_by_class
 from mvtut.multiview.fitting import Method, fit
@@ -22,6 +22,7 @@ from mvtut.training import History
 
 Digits = tuple[ImageSet, ImageSet]  # MNIST, then SVHN
 VIEWS = "mnist", "svhn"
+BEYOND = {"best": mismatch.BEST, "supervised": mismatch.SUPERVISED}
 
 
 @dataclass
@@ -82,9 +83,6 @@ def classify(
     model: MMVAE, method: Method, train: Pairs, test: Pairs, settings: Settings
 ) -> dict[str, Any]:
     """A method's column of Table III, with the probe controls beside it."""
-    affected = np.any(
-        [np.diagonal(matrix) < 1 for matrix in settings.transitions], axis=0
-    )
     shown = train[: settings.probe_size]
     probes = {}
     for name, pairs in ("clean", shown.restored()), ("corrupted", shown):
@@ -92,7 +90,7 @@ def classify(
         opinions = evaluation.probabilities(model, svms, test)
         counts = evaluation.confusion(opinions, test.labels)
         right = opinions.argmax(2) == test.labels  # (M, N)
-        probes[name] = evaluation.accuracies(counts, affected) | {
+        probes[name] = evaluation.accuracies(counts, settings.affected) | {
             "alone": dict(zip(VIEWS, right.mean(1).tolist(), strict=True)),
             "confusion": counts.tolist(),
         }
@@ -124,8 +122,9 @@ def run(
     device: str | torch.device = "auto",
     out: str | Path | None = None,
     data: Digits | None = None,
+    best: bool = True,
 ) -> Outcome:
-    """Train and evaluate each method.
+    """Train and evaluate each method, `best`, and its supervised twin.
 
     With `out`, write results.json, weights and checkpoints there, and go on
     from any checkpoints that it holds.
@@ -146,7 +145,7 @@ def run(
 
     with runs.claim(out, results):
         if settings.scale == "paper":
-            total = settings.steps * len(settings.methods)
+            total = settings.steps * (len(settings.methods) + 2 * best)
             runs.announce_duration(trial, total, device)
         metrics: dict[str, Any] = {}
         models, seconds = {}, 0.0
@@ -173,6 +172,17 @@ def run(
                         model, judges, test, settings.likelihood_size
                     )
         seconds += time.perf_counter() - start
+        for name, variant in BEYOND.items() if best else ():
+            path = runs.checkpoint_path(out, name)
+            reader, history = mismatch.train_reader(
+                variant, train, settings, seed, device, path
+            )
+            start = time.perf_counter()
+            metrics[name] = mismatch.assess(reader, train, test, settings)
+            seconds += history.seconds + time.perf_counter() - start
+            if out:
+                path = out / f"{name}.safetensors"
+                mismatch.save_reader(path, reader, data=results["data"])
         results |= runs.conclude(device, seconds, metrics)
         if out:
             for method, model in models.items():

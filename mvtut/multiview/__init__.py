@@ -5,14 +5,18 @@ from mvtut.multiview.likelihoods import Bernoulli, Gaussian, Laplace
 from mvtut.multiview.model import MMVAE
 from mvtut.multiview.objectives import bound, elbo, log_likelihood
 from mvtut.multiview.pairs import Pairs, pair_by_class, swap_matrix
+from mvtut.multiview.posteriors import MVAE, CrossViewVAE, MoPoE
 
 __all__ = [
     "MMVAE",
+    "MVAE",
     "Bernoulli",
+    "CrossViewVAE",
     "Gaussian",
     "GaussianLatent",
     "Laplace",
     "LaplaceLatent",
+    "MoPoE",
     "Pairs",
     "bound",
     "elbo",

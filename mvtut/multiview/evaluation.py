@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mvtut.devices import autocast, device_of, precision_for
 from mvtut.errors import InputError
-from mvtut.multiview.model import MMVAE, Views
+from mvtut.multiview.model import MMVAE
 from mvtut.multiview.objectives import log_likelihood
 from mvtut.multiview.pairs import Pairs, as_float
 from mvtut.multiview.probes import PairwiseSVM
@@ -95,7 +95,9 @@ def translate(model: MMVAE, source: int, target: int, x: Tensor) -> Tensor:
     )
 
 
-def cross_reconstructions(model: MMVAE, views: Views) -> list[list[Tensor]]:
+def cross_reconstructions(
+    model: MMVAE, views: Sequence[Tensor]
+) -> list[list[Tensor]]:
     """Every view from every expert, indexed [source][target]."""
     return [
         [translate(model, source, target, x) for target in range(len(views))]

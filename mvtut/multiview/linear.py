@@ -8,7 +8,7 @@ from torch.distributions import MultivariateNormal
 
 from mvtut.multiview.latents import GaussianLatent
 from mvtut.multiview.likelihoods import Gaussian
-from mvtut.multiview.model import MMVAE, Views
+from mvtut.multiview.model import MMVAE
 
 
 class LinearGaussian(MMVAE):
@@ -48,14 +48,14 @@ class LinearGaussian(MMVAE):
         means = [decoder(z) for decoder in self.decoders]
         return [mean + self.noise * torch.randn_like(mean) for mean in means]
 
-    def log_evidence(self, views: Views) -> Tensor:
+    def log_evidence(self, views: Sequence[Tensor]) -> Tensor:
         """log p(x), where x ~ N(0, WW' + σ² I)."""
         W = self.W
         covariance = W @ W.T + self.noise**2 * torch.eye(len(W)).to(W)
         marginal = MultivariateNormal(W.new_zeros(len(W)), covariance)
         return marginal.log_prob(torch.cat(list(views), -1))
 
-    def posterior(self, views: Views) -> MultivariateNormal:
+    def posterior(self, views: Sequence[Tensor]) -> MultivariateNormal:
         """p(z | x) = N(Λ⁻¹ W'x / σ², Λ⁻¹), where Λ = I + W'W / σ²."""
         W = self.W
         precision = torch.eye(W.shape[1]).to(W) + W.T @ W / self.noise**2

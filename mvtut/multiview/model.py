@@ -17,7 +17,7 @@ from mvtut.errors import InputError
 from mvtut.multiview.latents import Latent
 from mvtut.multiview.likelihoods import Likelihood
 
-Views = Sequence[Tensor]
+Views = Sequence[Tensor | None]  # None stands for a missing view
 
 
 def count_items(views: Views, expected: int, name: str = "views") -> int:
@@ -29,13 +29,14 @@ def count_items(views: Views, expected: int, name: str = "views") -> int:
             f"view, but got {given}."
         )
     for m, view in enumerate(views):
-        if not isinstance(view, Tensor) or view.dtype == torch.uint8:
+        usable = isinstance(view, Tensor) and view.dtype != torch.uint8
+        if not usable and view is not None:
             raise InputError(
                 f"View {m} of the {name} must be a tensor, with bytes scaled "
                 "to floats: use torch.as_tensor(x), and divide bytes by 255."
             )
-    lengths = [len(view) for view in views]
-    if len(set(lengths)) > 1 or not lengths[0]:
+    lengths = [len(view) for view in views if view is not None]
+    if len(set(lengths)) != 1 or not lengths[0]:
         raise InputError(
             f"The {name} have {lengths} rows. Each needs one row for each "
             "item, in the same order."
@@ -78,28 +79,52 @@ class MMVAE(nn.Module):
         self.decoders = nn.ModuleList(decoders)
         self.likelihoods = nn.ModuleList(likelihoods)
         self.latent = latent
+        self.widths = [2 * latent.size] * len(encoders)  # of their outputs
 
     def _encode(self, m: int, x: Tensor) -> Tensor:
         if x.is_floating_point():
             x = x.to(self.latent.prior_scale.dtype)
         code = self.encoders[m](x)
-        if code.shape != (len(x), 2 * self.latent.size):
+        if code.shape != (len(x), self.widths[m]):
             raise InputError(
                 f"Encoder {m} returned shape {tuple(code.shape)}, not "
-                f"{(len(x), 2 * self.latent.size)}: each row needs "
+                f"{(len(x), self.widths[m])}. An expert needs "
                 f"{self.latent.size} means, then as many raw scales."
             )
         return widen(code)
 
+    def encode(self, views: Views) -> tuple[list[Tensor], Tensor]:
+        """Each encoder's output, and (M, B) booleans: which views are here."""
+        n, like = (
+            count_items(views, len(self.encoders)),
+            self.latent.prior_scale,
+        )
+        present = like.new_ones(len(views), n, dtype=torch.bool)
+        codes = []
+        for m, x in enumerate(views):
+            if x is None:
+                present[m] = False
+                codes.append(like.new_zeros(n, self.widths[m]))
+            else:
+                codes.append(self._encode(m, x))
+        return codes, present
+
+    def combine(self, codes: list[Tensor], present: Tensor) -> Distribution:
+        """The components that q(z | x) mixes equally: (components, B, L).
+
+        Here they are the experts. An item may lack some views, but not all.
+        """
+        return self.latent(
+            *stand_ins(torch.stack(codes), present).chunk(2, -1)
+        )
+
+    def experts(self, views: Views) -> Distribution:
+        """`combine` of `encode`. For this class, of shape (M, B, L)."""
+        return self.combine(*self.encode(views))
+
     def expert(self, m: int, x: Tensor) -> Distribution:
         """q_m(z | x_m), of shape (B, L)."""
         return self.latent(*self._encode(m, x).chunk(2, -1))
-
-    def experts(self, views: Views) -> Distribution:
-        """All the experts as one distribution, of shape (M, B, L)."""
-        count_items(views, len(self.encoders))
-        codes = torch.stack([self._encode(m, x) for m, x in enumerate(views)])
-        return self.latent(*codes.chunk(2, -1))
 
     def decode(self, m: int, z: Tensor) -> Tensor:
         """The mean of p(x_m | z), for z of shape (B, L)."""
@@ -112,6 +137,8 @@ class MMVAE(nn.Module):
         """log p(z) + Σ λ_m log p(x_m | z), from (..., B, L) to (..., B)."""
         total = self.latent.prior().log_prob(z).sum(-1)
         for m, x in enumerate(views):
+            if x is None:
+                continue
             output = widen(self.decoders[m](z.flatten(0, -2)))
             if output.shape[1:] != x.shape[1:]:
                 raise InputError(
@@ -124,6 +151,18 @@ class MMVAE(nn.Module):
             weight = likelihood.weight if weighted else 1.0
             total = total + weight * log_p.view(total.shape)
         return total
+
+
+def stand_ins(components: Tensor, present: Tensor) -> Tensor:
+    """Of (S, B, ...), each absent component replaced by one that is present.
+
+    Any mixture is a valid q, and this one keeps all items' shapes alike.
+    """
+    slots = torch.arange(len(present), device=present.device)[:, None]
+    order = (~present).byte().argsort(dim=0, stable=True)  # present first
+    turn = (~present).cumsum(0) % present.sum(0).clamp(min=1)
+    source = slots.where(present, order.gather(0, turn))
+    return components.take_along_dim(source.unsqueeze(-1), 0)
 
 
 def log_mixture(experts: Distribution, z: Tensor) -> Tensor:

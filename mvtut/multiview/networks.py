@@ -4,6 +4,8 @@ Decoders return logits; the tables' last sigmoid belongs to whoever needs a
 mean. Encoders return the tables' two heads side by side.
 """
 
+import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -47,6 +49,25 @@ def svhn_decoder(latent: int) -> nn.Sequential:
         nn.ConvTranspose2d(64, 32, 4, 2, 1),  # 16×16
         nn.ReLU(True),
         SubPixel(32, 3),  # 32×32
+    )
+
+
+def trunk(
+    shape: Sequence[int], layers: Sequence[tuple[int, int, int]], outputs: int
+) -> nn.Sequential:
+    """Convolutions (channels, size, stride) with batch norm, on (C, H, W)."""
+    channels, *sides = shape
+    modules: list[nn.Module] = []
+    for width, size, stride in layers:
+        convolution = nn.Conv2d(channels, width, size, stride, 1, bias=False)
+        modules += [convolution, nn.BatchNorm2d(width), nn.ReLU(True)]
+        channels, sides = width, [(n + 2 - size) // stride + 1 for n in sides]
+    return _channels_last(
+        *modules,
+        nn.Flatten(),
+        nn.Linear(channels * math.prod(sides), outputs, bias=False),
+        nn.BatchNorm1d(outputs),
+        nn.ReLU(True),
     )
 
 

@@ -10,7 +10,7 @@ Its three methods differ only in what they pass:
 """
 
 import math
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
@@ -27,17 +27,21 @@ CPU_CHUNK, GPU_CHUNK = 256, 16384
 
 
 def draw(
-    model: MMVAE, inputs: Views, targets: Views, k: int
+    model: MMVAE, inputs: Views | Distribution, targets: Views, k: int
 ) -> tuple[Distribution, Tensor]:
     """The experts, and K reparameterised samples of each: (K, M, B, L)."""
     if k < 1:
         raise InputError(f"K must be at least 1, not {k}.")
-    views = len(model.encoders)
-    seen = count_items(inputs, views, "inputs")
-    scored = count_items(targets, views, "targets")
-    if seen != scored:
+    if isinstance(inputs, Distribution):
+        experts = inputs
+    else:
+        count_items(inputs, len(model.encoders), "inputs")
+        experts = model.experts(inputs)
+    seen = experts.batch_shape[1]
+    if seen != (
+        scored := count_items(targets, len(model.encoders), "targets")
+    ):
         raise InputError(f"There are {seen} inputs but {scored} targets.")
-    experts = model.experts(inputs)
     return experts, experts.rsample((k,))
 
 
@@ -78,7 +82,7 @@ def elbo(
 
 def bound(
     model: MMVAE,
-    inputs: Views,
+    inputs: Views | Distribution,
     targets: Views | None = None,
     k: int = 1,
     gradient: Gradient = "resampled",
@@ -89,9 +93,10 @@ def bound(
     ELBO. Its gradient is Σ_k w̄_k ∇log w_k, where the weights w̄ sum to 1.
     "dense" computes all K terms. "resampled" draws one k with probability
     w̄_k, which has the same expectation for 1/K of the backward pass.
+    `inputs` may also be what `model.combine` made of them.
     """
     require_choice("gradient", gradient, ("resampled", "dense"))
-    targets = inputs if targets is None else targets
+    targets = cast(Views, inputs) if targets is None else targets
     experts, z = draw(model, inputs, targets, k)  # (K, M, B, L)
     dense = gradient == "dense" or k == 1 or not torch.is_grad_enabled()
     if dense or _noisy(model.decoders):

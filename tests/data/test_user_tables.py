@@ -1,0 +1,118 @@
+"""Tables as people save them give the clean result, or name the trouble."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mvtut.data.joining import join_files
+from mvtut.errors import InputError
+
+A = pd.DataFrame(
+    {
+        "id": ["s1", "s2", "s3"],
+        "größe": [1.5, None, -3.25],
+        "kind": list("xyx"),
+    }
+)
+B = "id,b\ns3,30\ns1,10\ns2,20\n"
+
+
+@pytest.fixture
+def join(tmp_path):
+    def call(*contents, **options):
+        paths = []
+        for n, content in enumerate(contents):
+            if isinstance(content, str):
+                (path := tmp_path / f"{'abc'[n]}.csv").write_text(content)
+            paths.append(path if isinstance(content, str) else content)
+        return join_files(paths, **options)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    "name, how",
+    [
+        ("a.csv", {}),
+        ("a.csv", {"index": True}),
+        ("a.csv", {"encoding": "utf-8-sig", "lineterminator": "\r\n"}),
+        ("a.csv", {"encoding": "cp1252", "sep": ";", "decimal": ","}),
+        ("a.csv", {"quoting": 1, "na_rep": "NA", "lineterminator": "\r"}),
+        ("a.txt", {"encoding": "utf-16", "sep": "\t"}),
+        ("a.TSV", {"sep": "\t", "na_rep": "#N/A"}),
+        ("a.xlsx", {}),
+        ("a.xlsx", {"startrow": 2, "startcol": 1}),
+    ],
+)
+def test_ways_of_saving_give_one_result(join, tmp_path, name, how):
+    write = A.to_excel if name.endswith("xlsx") else A.to_csv
+    write(tmp_path / name, **{"index": False} | how)
+    joined = join(tmp_path / name, B)
+    a, b = joined.views
+    assert joined.items.tolist() == ["s1", "s2", "s3"]
+    assert list(a) == ["größe", "kind"] and b["b"].tolist() == [10, 20, 30]
+    np.testing.assert_array_equal(a["größe"], A["größe"])
+
+
+def test_unmatched_ids_are_kept_and_reported(join, caplog):
+    joined = join("ID,a\n007,1\n8,2\n9,3\n", "ID,b\n9,6\n7.0,4\n\n10,7\n")
+    assert joined.items.tolist() == ["007", "8", "9", "10"]
+    np.testing.assert_array_equal(joined.views[0]["a"], [1, 2, 3, np.nan])
+    np.testing.assert_array_equal(joined.views[1]["b"], [4, np.nan, 6, 7])
+    assert "b.csv lacks 1" in caplog.text and ": 10" in caplog.text
+
+
+def test_an_id_is_found_by_its_values_or_named(join):
+    tables = "tube,a\nx,1\ny,2\n", "b,tube\n4,y\n3,x\n"
+    assert join(*tables).views[1]["b"].tolist() == [3, 4]
+    tables = "tube,day,a\nx,1,1\ny,2,2\n", "tube,day,b\ny,1,4\nx,2,3\n"
+    with pytest.raises(InputError, match="--id"):
+        join(*tables)
+    assert join(*tables, id_column="tube").views[1]["b"].tolist() == [3, 4]
+
+
+def test_whole_number_features_with_one_name_are_not_ids(join):
+    joined = join("x,y\n1,5\n1,6\n3,7\n", "x,y\n3,16\n1,17\n1,15\n")
+    assert not joined.by_id and joined.views[1]["x"].tolist() == [3, 1, 1]
+
+
+def test_by_position_no_row_moves(join, tmp_path):
+    np.save(tmp_path / "c.npy", np.arange(4.0))
+    joined = join(
+        "1,2\n\n5,6\n7,8\n\n\n", "0,1\n1,1\n2,2\n3,3\n,\n", tmp_path / "c.npy"
+    )
+    a, b, c = joined.views
+    np.testing.assert_array_equal(a.iloc[:, 0], [1, np.nan, 5, 7])
+    np.testing.assert_array_equal(b["1"], [1, 2, 3, np.nan])
+    assert len(c) == 4
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("id,a\ns1,1\ns2,n.d.\ns3,3\n", r"a.csv, row 3, column 'a': 'n.d.'"),
+        ("id,a\ns1,1\ns2,inf\ns3,3\n", "row 3, column 'a'"),
+        ('id,a\ns1,"1,200"\ns2,5%\ns3,"3,1"\n', "row 2, column 'a'"),
+        (
+            "id,a\ns1,1\ns2,2\ns1,3\n",
+            "row 4, column 'id': the id 's1' repeats",
+        ),
+        ("id,a\ns1,1\n,2\ns3,3\n", "row 3, column 'id': the id is empty"),
+        ("id,a\ns1,1\ns2,2,5\ns3,3\n", "row 3 has 3 cells"),
+        ("id,a,c\ns1,1,1\ns2,2\n", "row 3 has 2 cells"),
+        ("id,a,a\ns1,1,1\n", "two columns called 'a'"),
+        ("a\n1\n2\n", "a.csv has 2, .*b.csv has 3"),
+        ("id,a\n", "no rows"),
+        ("\n\n", "empty"),
+        ("\0\1\2", "not text"),
+    ],
+)
+def test_trouble_is_named(join, content, message):
+    with pytest.raises(InputError, match=message):
+        join(content, B)
+
+
+def test_nothing_is_unpickled(join, tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}, {}, {}]), allow_pickle=True)
+    with pytest.raises(InputError, match="Python objects"):
+        join(tmp_path / "a.npy", B)
