@@ -1,0 +1,1 @@
+"""Whole images: a deep gated MRF by tiled convolution, and its rivals."""
