@@ -1,0 +1,218 @@
+"""Phone recognition on TIMIT: the deep network, and its three baselines."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvtut import checkpoint
+from mvtut.data.timit import Corpus, load_timit
+from mvtut.devices import resolve_device, seeded
+from mvtut.energy.deep import Stack, grow
+from mvtut.energy.fpcd import Learning, fit
+from mvtut.experiments import runs
+from mvtut.experiments.speech_settings import Settings
+from mvtut.speech.frontend import CONTEXT, HOP, context_rows, filter_bank
+from mvtut.speech.hmm import STATES, Decoder
+from mvtut.speech.network import AcousticModel, Design, fine_tune
+from mvtut.speech.recogniser import Recogniser, align, gmm_hmm, tune
+
+FIELD = Learning(learning_rate=0.01, leapfrog_steps=10)
+RBMS = Learning("cd", learning_rate=0.004)
+BATCH = 512
+RIDGE = 5.0  # added to each variance, so that whitening does not raise noise
+# Smooth curves over the 40 bands.
+CURVES = (torch.arange(8)[:, None] * torch.linspace(0, torch.pi, 40)).cos()
+
+
+@dataclass
+class Outcome:
+    results: dict[str, Any]  # as in results.json
+    recognisers: dict[str, Recogniser]
+    data: Corpus
+
+
+class Frames:
+    """The training frames, in a copy for each stretch, with their states."""
+
+    def __init__(self, data: Corpus, settings: Settings, seed: int) -> None:
+        paths = align(data.train, seed)
+        self.decoder = Decoder.fit([u.phones for u in data.train], paths)
+        self.banks = [
+            filter_bank(utterance.sound, stretch)
+            for stretch in settings.stretches
+            for utterance in data.train
+        ]
+        self.states = torch.tensor(np.hstack(paths * len(settings.stretches)))
+        self.frames = torch.from_numpy(np.vstack(self.banks))
+        self.rows = context_rows([len(bank) for bank in self.banks])
+
+    def draw(self, count: int, vary: bool = False) -> tuple[Tensor, Tensor]:
+        """Random windows of 15 frames, and the state of each one's middle.
+
+        With `vary`, each is faster or slower, and has another tone of voice.
+        """
+        chosen = torch.randint(len(self.rows), (count,))
+        rows = self.rows[chosen]
+        if vary:
+            middle = CONTEXT // 2
+            pace = 0.7 + 0.6 * torch.rand(count, 1)
+            reach = (pace * (torch.arange(CONTEXT) - middle)).round().long()
+            rows = rows.gather(1, (middle + reach).clamp(0, CONTEXT - 1))
+        windows = self.frames[rows]
+        if vary:
+            windows += 0.25 * torch.randn(count, 1, len(CURVES)) @ CURVES
+        return windows.flatten(1), self.states[chosen]
+
+
+def train_network(
+    name: str,
+    frames: Frames,
+    settings: Settings,
+    seed: int,
+    device: torch.device,
+    out: Path | None = None,
+) -> tuple[AcousticModel, float]:
+    """One of `NETWORKS`, on the CPU, and the seconds that it took."""
+    design = settings.design
+    with seeded(seed):
+        model = AcousticModel(
+            replace(design, kind="grbm") if name == "grbm" else design
+        )
+        model.whitening.fit(frames.draw(50_000)[0], ridge=RIDGE)
+    shares = (
+        frames.states.bincount(minlength=STATES) + 50.0
+    )  # rare states gain little
+    model.log_prior = (shares / shares.sum()).log()
+    mean, analysis = (
+        model.whitening.mean.float(),
+        model.whitening.analysis.float(),
+    )
+
+    def examples(count: int) -> tuple[Tensor, Tensor]:
+        windows, states = frames.draw(count, vary=True)
+        return (windows - mean) @ analysis, states
+
+    def unlabelled(_: int) -> Tensor:
+        return examples(FIELD.batch_size)[0]
+
+    def loop(part: object) -> dict[str, Any]:
+        label = f"{name}-{part}"
+        return {"path": runs.checkpoint_path(out, label), "progress": label}
+
+    first, *rbms = model.stack.to(device).layers
+    model.output.to(device)
+    seconds, steps = 0.0, settings.pretraining_steps
+    if name == "random":  # centred too, so that only the weights differ
+        with seeded(seed), torch.no_grad():
+            y = examples(1024)[0].to(device)
+            for layer, rbm in enumerate(rbms, 1):
+                rbm.start_from(model.stack.features(y, layer))
+    else:
+        seconds += fit(
+            first, unlabelled, steps, FIELD, seed=seed, **loop(1)
+        ).seconds
+        seconds += grow(
+            Stack([first]), rbms, unlabelled, steps, RBMS, seed=seed, loop=loop
+        )
+    seconds += fine_tune(
+        model, lambda _: examples(BATCH), settings.steps, seed, **loop("tuned")
+    )
+    return model.cpu(), seconds
+
+
+def run(
+    settings: Settings,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+    out: str | Path | None = None,
+    data: Corpus | None = None,
+) -> Outcome:
+    """All systems share the frames, the alignment and the bigram.
+
+    With `out`, write results.json, weights and checkpoints there, and go on
+    from any checkpoints that it holds.
+    """
+    device = resolve_device(device)
+    out = None if out is None else Path(out)
+    corpus = data or load_timit(settings.test_set)
+    if settings.held_out == "validation":
+        corpus = corpus.for_tuning()
+    results = runs.identify({"timit": corpus}, settings, seed)
+
+    with runs.claim(out, results):
+        start = time.perf_counter()
+        frames = Frames(corpus, settings, seed)
+        sizes = [n * len(settings.stretches) for n in (25, 50, 100)]
+        states, held = frames.states.numpy(), corpus.validation
+        recognisers = {
+            "gmm_hmm": gmm_hmm(
+                frames.banks, states, frames.decoder, held, sizes, seed
+            )
+        }
+        seconds = time.perf_counter() - start
+
+        def trial(steps: int) -> float:
+            brief = replace(settings, steps=steps, pretraining_steps=steps)
+            return train_network("deep", frames, brief, seed, device)[1]
+
+        if settings.scale == "paper":
+            runs.announce_duration(trial, 2 * settings.steps, device)
+        for name in settings.networks:
+            model, spent = train_network(
+                name, frames, settings, seed, device, out
+            )
+            start = time.perf_counter()
+            recognisers[name] = tune(model.scores, frames.decoder, held)[0]
+            seconds += spent + time.perf_counter() - start
+            if out:
+                path = out / f"{name}.safetensors"
+                save_recogniser(path, model, recognisers[name].decoder)
+        metrics = {
+            "per": {
+                k: r.error_rate(corpus.test) for k, r in recognisers.items()
+            },
+            "test_phones": sum(len(u.phones) for u in corpus.test),
+            "training_frames": len(states) // len(settings.stretches),
+        }
+        results |= runs.conclude(device, seconds, metrics)
+        if out:
+            runs.write_json(out / "results.json", results)
+    return Outcome(results, recognisers, corpus)
+
+
+def transcribe(outcome: Outcome, index: int = 0) -> tuple[Any, dict[str, Any]]:
+    """A test sentence's filter bank, its phones, and what two systems hear."""
+    said = outcome.data.test[index]
+    starts = np.append(0, said.ends[:-1]) / HOP
+    return filter_bank(said.sound), {
+        "truth": list(zip(said.phones, starts, strict=True)),
+        "deep": outcome.recognisers["deep"](said.sound),
+        "GMM-HMM": outcome.recognisers["gmm_hmm"](said.sound),
+    }
+
+
+def save_recogniser(
+    path: Path, model: AcousticModel, decoder: Decoder
+) -> None:
+    plain = {
+        name: np.asarray(x).tolist() for name, x in asdict(decoder).items()
+    }
+    info = {"design": asdict(model.design), "decoder": plain}
+    checkpoint.save(path, "recogniser", model.state_dict(), info)
+
+
+def load_recogniser(path: str | Path) -> Recogniser:
+    """A network that `mvtut run speech` wrote, with its decoder."""
+    weights, info = checkpoint.load(path, "recogniser")
+    with checkpoint.restoring(path):
+        model = AcousticModel(Design(**info["design"])).eval()
+        model.load_state_dict(weights)
+        arrays: Any = {
+            name: np.array(x) for name, x in info["decoder"].items()
+        }
+        return Recogniser(model.scores, Decoder(**arrays))

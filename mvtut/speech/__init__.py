@@ -1,0 +1,1 @@
+"""Phone recognition: a front end, acoustic models, decoding and scoring."""
