@@ -1,11 +1,14 @@
 import gzip
 import os
 import struct
+import sys
 
 import numpy as np
 import pytest
 import torch
 from scipy.io import savemat
+
+from mvtut import cli
 
 os.environ["MVTUT_OFFLINE"] = "1"  # tests never download a data set
 
@@ -46,3 +49,17 @@ def small_digits(data_folder):
         path = data_folder / "svhn" / f"{mat}_32x32.mat"
         savemat(path, {"X": colour, "y": y})
     return data_folder
+
+
+@pytest.fixture
+def mvtut(small_digits, tmp_path, monkeypatch, capsys):
+    """Runs the command in a scratch folder; gives its status and output."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["mvtut", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, capsys.readouterr().out
+
+    return call

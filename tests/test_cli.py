@@ -5,22 +5,7 @@ import sys
 
 import pytest
 
-from mvtut import cli
 from mvtut.experiments import digit_settings
-
-
-@pytest.fixture
-def mvtut(small_digits, tmp_path, monkeypatch, capsys):
-    """Runs the command in a scratch folder; gives its status and output."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(line):
-        monkeypatch.setattr(sys, "argv", ["mvtut", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, capsys.readouterr().out
-
-    return call
 
 
 def test_run_digits_prints_the_table_and_writes_its_files(
@@ -35,7 +20,13 @@ def test_run_digits_prints_the_table_and_writes_its_files(
     results = json.loads((folder / "results.json").read_text())
     assert status == 0
     assert f"{results['metrics']['robust']['average']:.3f}" in out
-    assert list(results["metrics"]) == ["cm1", "cm2", "robust"]
+    assert list(results["metrics"]) == [
+        "cm1",
+        "cm2",
+        "robust",
+        "best",
+        "supervised",
+    ]
     assert results["settings"]["transitions"][0][1][7] == 0.5
     figures = {path.stem for path in folder.glob("*.png")}
     assert figures == {"confusion", "swapped-mnist", "transitions"}

@@ -1,0 +1,1 @@
+"""The commands. Their imports wait inside them, so that help is quick."""
