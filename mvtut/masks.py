@@ -85,7 +85,18 @@ def read_images(
     """
     if isinstance(images, Tensor):
         images = images.numpy(force=True)
+    if isinstance(images, np.ma.MaskedArray):
+        images = np.ma.filled(images.astype(float), np.nan)
     array = np.asarray(images)
+    if (
+        array.ndim > 2
+        and array.shape[-1] in (3, 4)
+        and min(array.shape[-3:-1]) > 8
+    ):
+        raise InputError(
+            f"Shape {array.shape} looks like colour. Pass grey images as "
+            "(n, height, width), or use `repair` on one colour picture."
+        )
     if array.ndim != 3 or array.dtype.kind not in "fiub":
         raise InputError(
             "The images must be numbers of shape (n, height, width), not "
@@ -113,7 +124,10 @@ def psnr(guess: ArrayLike, truth: ArrayLike, mask: ArrayLike) -> Tensor:
     >>> psnr(torch.full((1, 2, 2), 0.1), torch.zeros(1, 2, 2), torch.eye(2))
     tensor([20.])
     """
-    errors = (torch.as_tensor(guess) - torch.as_tensor(truth)).square()
+    x, y = (torch.as_tensor(images) for images in (guess, truth))
+    if not (x.is_floating_point() and y.is_floating_point()):
+        raise InputError("PSNR needs floats from 0 to 1. Divide bytes by 255.")
+    errors = (x - y).square()
     hidden = torch.as_tensor(mask).expand_as(errors)
     mean = (errors * hidden).sum((1, 2)) / hidden.sum((1, 2))
     # No guess is counted as better than the rounding of a byte.

@@ -4,12 +4,14 @@ PyTorch's takes matrices alone. This one reads any tensor as a matrix, so one
 optimiser serves a whole convolutional network.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mvtut.devices import autocast
+from mvtut.training import Batch, train, warm_up_and_decay
 
 
 def orthogonalise(M: Tensor) -> Tensor:
@@ -48,3 +50,17 @@ class Muon(torch.optim.Optimizer):
                     orthogonalise(M).reshape(p.shape),
                     alpha=group["lr"] * 0.2 * max(M.shape) ** 0.5,
                 )
+
+
+def minimise(
+    model: nn.Module,
+    batch: Callable[[int], Batch],
+    loss: Callable[[Batch], Tensor],
+    steps: int,
+    rate: float,
+    **loop: Any,
+) -> float:
+    """`train` with Muon, a decaying rate and bfloat16. Returns the seconds."""
+    optimizer = Muon(model.parameters(), rate)
+    loop.update(schedule=warm_up_and_decay, precision="auto")
+    return train(model, batch, loss, optimizer, steps, **loop).seconds

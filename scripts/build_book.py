@@ -46,7 +46,12 @@ for control in list(widget._instances.values()):
 def surroundings() -> str:
     """A digest of all that a chapter's output depends on but its own code."""
     digest = hashlib.sha256(version("torch").encode())
-    patterns = "mvtut/**/*.py", "book/results/*", "benchmarks/*.json"
+    patterns = (
+        "mvtut/**/*.py",
+        "mvtut/weights/*.safetensors",
+        "book/results/*",
+        "benchmarks/*.json",
+    )
     for path in sorted(p for pattern in patterns for p in ROOT.glob(pattern)):
         digest.update(path.read_bytes())
     for source in sources.SOURCES.values():

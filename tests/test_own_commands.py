@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageOps
+from scipy.ndimage import binary_erosion
 from skimage.data import astronaut
 
 from mvtut.masks import occlusion
@@ -120,11 +121,12 @@ def test_masks_as_people_paint_them_hide_what_is_under_them(
     mvtut, tmp_path, model
 ):
     painted = np.zeros((100, 96, 4), np.uint8)
-    painted[HOLE, 3] = 255
+    painted[HOLE, 3] = 110
+    soft = np.uint8(20) * HOLE + np.uint8(235) * binary_erosion(HOLE)
     results = []
-    for n, mask in enumerate([HOLE, HOLE.astype(np.uint8), painted]):
+    for n, mask in enumerate([HOLE, HOLE.astype(np.uint8), painted, soft]):
         Image.fromarray(mask).save(tmp_path / "m.png")
-        spoilt = np.where(HOLE[..., None], np.uint8(100 * n), FACE)
+        spoilt = np.where(HOLE[..., None], np.uint8(80 * n), FACE)
         Image.fromarray(spoilt).save(tmp_path / "i.png")
         assert (
             mvtut(f"inpaint i.png --mask m.png --out o.png --model {model}")[0]
@@ -142,6 +144,7 @@ def test_masks_as_people_paint_them_hide_what_is_under_them(
         ("RGB.png --mask eyes --out o.jpg", r"must end in \.png"),
         ("RGB.png --mask eyes --out RGB.png", "is an input too"),
         ("RGB.png --mask eyes --out o.png --model cats", "faces, images"),
+        ("RGB.png --mask RGB.png --out o.png", "many shades"),
         ("cut.png --mask eyes --out o.png", "cut.png is damaged"),
         ("small.png --mask small.png --out o.png", "hides all"),
     ],
@@ -154,3 +157,11 @@ def test_bad_pictures_get_one_message(mvtut, tmp_path, line, message):
     Image.new("L", (5, 4), 255).save(tmp_path / "small.png")
     assert re.fullmatch(f"Error: .*{message}.*", mvtut(f"inpaint {line}")[0])
     assert not list(tmp_path.glob("o.*"))
+
+
+def test_an_erased_hole_becomes_opaque_in_a_deep_tiff(mvtut, tmp_path):
+    planes = np.dstack([FACE[..., 0], 255 * ~HOLE]).astype(np.uint16) * 257
+    (tmp_path / "i.png").write_bytes(imagecodecs.png_encode(planes))
+    assert mvtut("inpaint i.png --mask nose --out o.tif")[0] == 0
+    after = imagecodecs.tiff_decode((tmp_path / "o.tif").read_bytes())
+    assert (after[~HOLE] == planes[~HOLE]).all() and after[..., 1].all()

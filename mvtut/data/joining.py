@@ -1,7 +1,7 @@
 """Line up the rows of several files, by an id column or else by position."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,25 +28,27 @@ def join_files(
     paths: Sequence[Path],
     id_column: str | None = None,
     likely: str | None = None,
+    features: Collection[str] = (),
 ) -> Joined:
     """Every row of every file is in the result.
 
-    `likely` is taken as the id column if any file has it.
+    For a fitted model, `likely` is its id column and `features` its others.
     """
     tables: list[Any] = [read_table(Path(path)) for path in paths]
     names = [str(path) for path in paths]
-    if likely and any(_named(table, likely) for table in tables):
+    if likely and all(_named(table, likely) for table in tables):
         id_column = id_column or likely
     ids: list[Any] = (
         [_named(t, id_column) for t in tables]
         if id_column
-        else find_ids(tables)
+        else find_ids(tables, features)
     )
     if id_column and not any(ids):
         raise InputError(f"No file has the id column '{id_column}'.")
     if None in ids:
         tables = _by_position(tables, names)
-        require_same_order(tables, ids, names)
+        known = zip(names, tables, ids, strict=True)
+        require_same_order([(n, t[i]) for n, t, i in known if i is not None])
         items = pd.Series(np.arange(1, len(tables[0]) + 1), name="row")
         for table, column in zip(tables, ids, strict=True):
             items = items if column is None else table[column]
@@ -91,7 +93,8 @@ def _by_position(tables: list[Any], names: list[str]) -> list[Any]:
         )
         raise InputError(
             f"The files differ in their rows: {counts}. Without an id column "
-            "in each, rows are paired by position. Name one with --id."
+            "in each, rows are paired by position. Name one with --id, "
+            "or see that each file has a header of words."
         )
     return [table[: max(lengths)] for table in tables]
 
@@ -103,7 +106,7 @@ def _by_id(
     written = [
         table[column] for table, column in zip(tables, ids, strict=True)
     ]
-    own = [keys(column) for column in written]
+    own = keys(written)
     for key, column, name in zip(own, ids, names, strict=True):
         for bad, fault in (
             (key.isna(), "is empty"),

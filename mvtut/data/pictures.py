@@ -7,14 +7,16 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+from scipy.ndimage import binary_dilation
 
 from mvtut.checkpoint import write_atomically
 from mvtut.errors import InputError
 
 MAX_PIXELS = 64_000_000
-ORIENTATION = 0x0112  # EXIF's tag
+ORIENTATION, PHOTOMETRIC, PLANAR = 274, 262, 284  # tags of EXIF and TIFF
 
 
 @dataclass
@@ -43,7 +45,7 @@ def read_picture(path: Path) -> Picture:
             f"{path} is damaged, or is not a PNG, JPEG or TIFF."
         ) from error
     if planes.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{path} must have 8 or 16 bits in each channel.")
+        raise InputError(f"{path} has an unusual depth. Save it as a PNG.")
     colours = 3 if planes.shape[2] > 2 else 1
     profile = None if image.mode == "CMYK" else image.info.get("icc_profile")
     return Picture(planes[..., :colours], planes[..., colours:], profile)
@@ -51,19 +53,23 @@ def read_picture(path: Path) -> Picture:
 
 def _planes(image: Image.Image, content: bytes) -> NDArray:
     """(height, width, channels), upright."""
+    tags = image.getexif()
+    turn = tags.get(ORIENTATION, 1)
     if image.format == "PNG":  # Pillow would cut 16-bit colour to 8
         array = imagecodecs.png_decode(content)
     elif image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
         array = imagecodecs.tiff_decode(content)
+        array = np.moveaxis(array, 0, -1) if tags.get(PLANAR) == 2 else array
     elif image.mode in ("I", "F") or image.mode.startswith("I;16"):
         array = np.asarray(image)
         array = array.astype(array.dtype.newbyteorder("="))
+        if array.dtype == np.uint16 and tags.get(PHOTOMETRIC) == 0:
+            array = ~array  # 0 was white
     else:
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         array = np.asarray(
             image.convert(mode + "A" * image.has_transparency_data)
         )
-    turn = image.getexif().get(ORIENTATION, 1)
     planes = []
     for plane in np.atleast_3d(array).transpose(2, 0, 1):
         layer = Image.fromarray(plane)
@@ -85,16 +91,22 @@ def read_mask_picture(path: Path, shape: tuple[int, ...]) -> NDArray:
             )
         )
     level = mask.colour.max(-1)
-    bright = level > (0 if level.max() == 1 else mask.white // 2)
-    opaque = np.asarray((mask.alpha > mask.white // 2).all(-1))
-    if opaque.all():
-        return bright
-    if opaque.mean() > 0.5:
+    if mask.alpha.size and mask.alpha.min() < mask.white // 2:
+        level = mask.alpha[..., 0]
+        if (level > level.max() // 2).mean() > 0.5:
+            raise InputError(
+                f"{path} is mostly opaque, so its clear or its opaque part "
+                "may be the hole. Paint the hole white on black."
+            )
+    share = level / np.float32(max(1, level.max()))
+    if ((share > 0.15) & (share < 0.85)).mean() > 0.25:
         raise InputError(
-            f"{path} is mostly opaque, so it is unclear whether its clear or "
-            "its opaque part is the hole. Paint the hole white on black."
+            f"{path} has many shades. Paint the hole white on plain black."
         )
-    return opaque
+    if path.suffix.lower() in (".jpg", ".jpeg"):  # which ring at each edge
+        return share > 0.5
+    # A brush's soft edge has damaged the picture too.
+    return binary_dilation(share > 0.25, iterations=2, mask=share > 0.02)
 
 
 def write_picture(path: Path, picture: Picture) -> None:
@@ -102,9 +114,19 @@ def write_picture(path: Path, picture: Picture) -> None:
     planes = np.concatenate([picture.colour, picture.alpha], -1)
     planes = planes[..., 0] if planes.shape[2] == 1 else planes
     png = output_format(path) == "PNG"
-    if planes.dtype == np.uint16:
-        encode = imagecodecs.png_encode if png else imagecodecs.tiff_encode
-        content = bytes(encode(planes))
+    if planes.dtype == np.uint16 and png:
+        content = bytes(imagecodecs.png_encode(planes))
+    elif planes.dtype == np.uint16:
+        buffer = io.BytesIO()
+        tifffile.imwrite(
+            buffer,
+            planes,
+            photometric="rgb"
+            if picture.colour.shape[2] == 3
+            else "minisblack",
+            extrasamples=["unassalpha"] * picture.alpha.shape[2],
+        )
+        content = buffer.getvalue()
     else:
         buffer = io.BytesIO()
         Image.fromarray(planes).save(

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -132,10 +133,16 @@ def folders(source: Source) -> list[Path]:
     return [place / source.name for place in [root] + [cache] * read_only]
 
 
+def walk(folder: Path) -> Iterator[Path]:
+    """Every file below it, through links too."""
+    for place, _, names in os.walk(folder, followlinks=True):
+        yield from (Path(place, name) for name in names)
+
+
 def on_disk(source: Source) -> dict[str, Path]:
     """Those of the files that are here. They may have been unpacked."""
     for folder in folders(source) if source.loose else []:
-        if any(folder.rglob(source.loose)):
+        if any(path.match(source.loose) for path in walk(folder)):
             return dict.fromkeys(source.files, folder)
     return {
         name: path

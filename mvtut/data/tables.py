@@ -2,22 +2,27 @@
 
 import csv
 import io
+import re
 import zipfile
+from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 from numpy.typing import NDArray
 
 from mvtut.errors import InputError
-from mvtut.identifiers import ID_NAME
+from mvtut.identifiers import called_id
 
 MAX_BYTES = 2**31
-EMPTY = ["", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "--", "?", "."]
-# A number with separators, a sign of money or a percent sign.
-DRESSED = r"[-+$€£(]*\s?\d[\d\s,.']*\s?[%$€£)]?"
+ENCODINGS = ["utf-8", "cp1252"]  # and any that a byte order mark names
+EMPTY = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
+GAPS = [*EMPTY, "-", "--", "?", "."]  # among numbers; as text, "-" is a level
+# A number with separators, a sign of money or a percent sign, and no date.
+DRESSED = r"(?!\d+\.\d+\.\d{4}$)[-+$€£(]*\s?\d[\d\s,.']*\s?[%$€£)]?"
+THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 
 
 def read_table(path: Path) -> pd.DataFrame | NDArray:
@@ -33,20 +38,20 @@ def read_table(path: Path) -> pd.DataFrame | NDArray:
         case ".npy":
             return _read_array(path)
         case ".xlsx" | ".xlsm":
-            cells, comma = _read_workbook(path), False
+            cells, mark = _read_workbook(path), ","
         case ".xls" | ".ods" | ".parquet" | ".npz" | ".pkl" | ".json" | ".gz":
             raise InputError(f"Save {path} as CSV, TSV, xlsx or .npy.")
         case _:
-            cells, comma = _read_text(path)
-    cells = cells.fillna("").apply(lambda column: column.str.strip())
-    filled = cells != ""
-    if not filled.any(axis=None):
+            cells, mark = _read_text(path)
+    # One block of objects is far quicker than thousands of typed columns.
+    stripped = np.frompyfunc(str.strip, 1, 1)(cells.fillna("").to_numpy())
+    cells = pd.DataFrame(stripped, cells.index, dtype=object)
+    if not (cells != "").any(axis=None):
         raise InputError(f"{path} is empty.")
-    cells = cells.loc[filled.any(axis=1).idxmax() :, filled.any()]
-    table = _with_header(cells, comma, path)
+    table = _with_header(cells, mark, path)
     if not (table != "").any(axis=None):
         raise InputError(f"{path} has a header, and no rows.")
-    table.attrs = {"name": str(path), "decimal_comma": comma}
+    table.attrs = {"name": str(path), "mark": mark}
     return table.mask(table == "")
 
 
@@ -87,63 +92,90 @@ def _read_workbook(path: Path) -> pd.DataFrame:
     return sheets[used[0]].rename(index=lambda row: row + 1)
 
 
-def _read_text(path: Path) -> tuple[pd.DataFrame, bool]:
-    """The cells, and whether a comma in them is a decimal point."""
-    decoded = from_bytes(
-        path.read_bytes(),
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        threshold=1,
-    ).best()
-    text = str(decoded or "").removeprefix("\ufeff")
-    if decoded is None or "\0" in text:
+def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
+    """The cells, and the mark that separates them."""
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS)
+    text = decoded.unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path} is not text. Save it as CSV in UTF-8.")
-    first = text.lstrip("\r\n").partition("\n")[0]
-    # A tab or a semicolon comes before a comma, which may be a decimal point.
-    bare = "".join(first.split('"')[::2])
-    mark = next((mark for mark in "\t;,|" if mark in bare), ",")
+    mark = _separator(text)
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True
     )
     try:
-        rows = dict(enumerate(reader, 1))
+        rows = list(reader)
     except csv.Error as error:
         raise InputError(f"{path}, row {reader.line_num}: {error}.") from error
-    head = next((row for row in rows.values() if any(row)), [])
-    width = len(head) - (len(head) > 1 and not head[-1].strip())
-    for number, row in rows.items():
-        cut_short = len(row) < width and "".join(row).strip()
-        if cut_short or "".join(row[len(head) :]).strip():
+    used = [n for n, row in enumerate(rows) if "".join(row).strip()]
+    widths = Counter(len(rows[n]) for n in reversed(used))
+    width = max(
+        widths,
+        key=lambda w: (widths[w], -abs(w - len(rows[used[0]]))),
+        default=1,
+    )
+    first = next((n for n in used if len(rows[n]) >= min(2, width - 1)), 0)
+    if len(used) > 2 and len(rows[first]) == width - 1 and '"' in text[:1]:
+        rows[first].insert(0, "")  # R gives its row names no heading
+    for n in used:
+        short = (
+            len(rows[n]) < width
+            and n >= first
+            and len(rows[n]) + (n > used[0]) > 1
+        )
+        if short or "".join(rows[n][width:]).strip():
             raise InputError(
-                f"{path}, row {number} has {len(row)} cells, and the first "
-                f"has {len(head)}. Look for a stray {mark!r} or quote."
+                f"{path}, row {n + 1} has {len(rows[n])} cells, and most have "
+                f"{width}. Look for a stray or missing {mark!r} or quote."
             )
-    blank = [""] * len(head)
-    cells = [(row + blank)[: len(head)] for row in rows.values()]
-    return pd.DataFrame(cells, list(rows), dtype=str), mark != ","
+    cells = [(row + [""] * width)[:width] for row in rows]
+    return pd.DataFrame(cells, range(1, len(rows) + 1), dtype=object), mark
 
 
-def _numeric(cells: pd.Series, comma: bool) -> pd.Series:
-    text = cells.str.replace(",", ".") if comma else cells
+def _separator(text: str) -> str:
+    """A tab or a semicolon comes before a comma, which may be decimal."""
+    lines = [line.strip(" ") for line in text[: 2**20].splitlines() if line][
+        :30
+    ]
+    bare = ["".join(line.split('"')[::2]) for line in lines]
+    for mark in "\t;,|":
+        if 2 * sum(mark in line for line in bare) > len(bare):
+            return mark
+    spaced = lines and re.fullmatch(r"[-+.\de]+( +[-+.\de]+)+", lines[-1])
+    return " " if spaced else ","
+
+
+def _numeric(cells: pd.Series, mark: str) -> pd.Series:
+    text = cells if mark == "," else cells.str.replace(",", ".")
     return pd.to_numeric(text.str.replace("−", "-"), errors="coerce")
 
 
-def _with_header(cells: pd.DataFrame, comma: bool, path: Path) -> pd.DataFrame:
-    """The first row is a header unless it looks like those below it."""
-    first, body = cells.iloc[0], cells.iloc[1:]
-    words = _numeric(first, comma).isna() & ~first.str.lower().isin(EMPTY)
-    above_numbers = any(
-        _numeric(body[column][:50], comma).count()
-        for column in cells.loc[:, words]
-    )
+def _is_header(first: pd.Series, body: pd.DataFrame, mark: str) -> bool:
+    """Whether a row differs in kind from those below it."""
+    words = _numeric(first, mark).isna() & ~first.str.lower().isin(GAPS)
     named = [name for name in first if name]
-    counted = len(named) > 1 and named == [str(n) for n in range(len(named))]
-    called_id = any(ID_NAME.fullmatch(name) for name in named)
-    if not (
-        above_numbers or counted or called_id or words.sum() == len(named)
-    ):
+    counted = len(first) > 1 and named == [str(n) for n in range(len(named))]
+    if counted or any(map(called_id, named)):
+        return True
+    if words.sum() == len(named):  # a level would come again
+        return not (body == first).any().all()
+    return any(
+        _numeric(body[n][:50], mark).count() for n in first.index[words]
+    )
+
+
+def _with_header(cells: pd.DataFrame, mark: str, path: Path) -> pd.DataFrame:
+    """Above a header, empty rows and a title are dropped. Above data, not."""
+    filled = cells != ""
+    block = cells.loc[:, filled.any()]
+    counts = filled.sum(axis=1)
+    start = counts.gt(0).idxmax()
+    if block.shape[1] > 1 and block.iloc[:, 0][start] and counts[start] == 1:
+        start = counts.gt(1).idxmax()
+    first, body = block.loc[start], block.loc[start + 1 :]
+    if not _is_header(first, body, mark):
         return cells.set_axis([f"column {n + 1}" for n in cells], axis=1)
     names = pd.Index(
-        name or ("" if n == 0 else f"column {n + 1}")
+        name or f"column {n + 1}" * (n != first.index[0])
         for n, name in first.items()
     )
     if names.has_duplicates:
@@ -152,20 +184,48 @@ def _with_header(cells: pd.DataFrame, comma: bool, path: Path) -> pd.DataFrame:
     return body.set_axis(names, axis=1)
 
 
+def _ambiguous(cells: pd.Series, mark: str, commas: bool) -> pd.Series:
+    """The numbers whose comma or point may as well separate thousands.
+
+    `commas` says whether the file has decimal commas anywhere.
+    """
+    if commas and (points := cells.str.contains(r"\d\.\d", na=False)).any():
+        return cells[points]
+    own = cells[cells.str.contains(",", na=False)]
+    unsure = mark != ";" and own.str.fullmatch(THOUSANDS).all()
+    return own if unsure else own[:0]
+
+
 def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Columns that are mostly numbers become numbers, or name a bad cell."""
-    parsed = {}
-    for label, cells in table.items():
-        numbers = _numeric(cells, table.attrs["decimal_comma"]).astype(float)
-        odd = cells[~np.isfinite(numbers)].dropna()
-        odd = odd[~odd.str.lower().isin(EMPTY)]
-        if numbers.count() + 2 * odd.str.fullmatch(DRESSED).sum() < len(odd):
-            parsed[label] = odd.reindex(cells.index)
-        elif len(odd):
-            raise InputError(
-                f"{table.attrs['name']}, row {odd.index[0]}, column '{label}': "
-                f"'{odd.iloc[0]}' is not a plain number."
-            )
-        else:
+    parsed, mark = {}, table.attrs["mark"]
+    flat = pd.Series(table.to_numpy().ravel(), dtype=object)
+    commas = mark != "," and bool(
+        flat.str.fullmatch(r"-?\d+,\d+", na=False).any()
+    )
+    values = _numeric(flat, mark).to_numpy(float).reshape(table.shape)
+    plain = (np.isfinite(values) | table.isna().to_numpy()).all(0)
+    for label, numbers, easy in zip(table, values.T, plain, strict=True):
+        if easy and not commas:
             parsed[label] = numbers
+            continue
+        cells = table[label]
+        odd = cells[~np.isfinite(numbers)].dropna()
+        odd = odd[~odd.str.lower().isin(GAPS)]
+        if np.isfinite(numbers).sum() + 2 * odd.str.fullmatch(
+            DRESSED
+        ).sum() < len(odd):
+            parsed[label] = cells.mask(
+                cells.str.lower().isin(EMPTY)
+            ).infer_objects()
+            continue
+        odd = (
+            odd if len(odd) or mark == "," else _ambiguous(cells, mark, commas)
+        )
+        if len(odd):
+            raise InputError(
+                f"{table.attrs['name']}, row {odd.index[0]}, column "
+                f"'{label}': '{odd.iloc[0]}' is not a plain number."
+            )
+        parsed[label] = numbers
     return pd.DataFrame(parsed, table.index)

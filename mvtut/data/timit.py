@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import resample_poly
 
-from mvtut.data.sources import TIMIT, damaged, locate
+from mvtut.data.sources import TIMIT, damaged, locate, walk
 from mvtut.errors import InputError
 from mvtut.speech.frontend import RATE, WINDOW
 from mvtut.speech.phones import PHONES
@@ -45,6 +45,7 @@ CORE_TEST = [
     "mwbt0",
     "mwew0",
 ]
+TEST_SIZES = {"core": 192, "complete": 1344}
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,7 @@ def load_timit(test_set: str = "core") -> Corpus:
         return split(f"stand-in for TIMIT ({TIMIT.stand_in})", utterances())
     path = paths[0]
     if path.is_dir():
-        found = _read_all({p: p.read_bytes for p in path.rglob("*.*")})
+        found = _read_all({p: p.read_bytes for p in walk(path)})
         found = {p.relative_to(path): u for p, u in found.items()}
     else:
         try:
@@ -154,17 +155,22 @@ def load_timit(test_set: str = "core") -> Corpus:
                 )
         except (zipfile.BadZipFile, zlib.error) as error:
             raise damaged(TIMIT, path, "it is cut short or garbled") from error
+    # A second copy of a sentence counts once.
+    once = {(u.speaker, u.sentence): (name, u) for name, u in found.items()}
     train, test = (
-        [u for name, u in found.items() if part in map(str.lower, name.parts)]
+        [u for name, u in once.values() if part in map(str.lower, name.parts)]
         for part in ("train", "test")
     )
-    if not test:
-        return split("TIMIT's free sample", list(found.values()))
+    if not train and not test:
+        return split("TIMIT's free sample", [u for _, u in once.values()])
     test = [
         u for u in test if test_set == "complete" or u.speaker in CORE_TEST
     ]
-    size = "" if len(train) == 3696 else f", {len(train):,} of 3,696 sentences"
-    return split(f"TIMIT ({test_set} test set{size})", train, test)
+    if not train or not test:
+        raise InputError(f"{path} lacks TIMIT's TRAIN or its {test_set} TEST.")
+    counts, whole = len(train) + len(test), 3696 + TEST_SIZES[test_set]
+    part = f", {counts:,} of {whole:,} sentences" * (counts != whole)
+    return split(f"TIMIT ({test_set} test set{part})", train, test)
 
 
 def split(

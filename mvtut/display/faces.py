@@ -103,7 +103,7 @@ def label_figure(results: Results) -> Figure:
 
 
 def occlusion_figure(results: Results, protocol: str) -> Figure:
-    figure, axes = panels(2, 3.3, sharey=True)
+    figure, axes = panels(2, 3.7, sharey=True)
     for ax, repair in zip(axes, ("black", "filled"), strict=True):
         for method, title in METHODS.items():
             row = accuracies(results, protocol, method, repair)
@@ -112,7 +112,10 @@ def occlusion_figure(results: Results, protocol: str) -> Figure:
         ax.tick_params("x", labelrotation=45)
         ax.grid(axis="y", alpha=0.3)
     axes[0].set_ylabel("accuracy")
-    axes[1].legend(frameon=False, fontsize=8, loc="lower left", ncols=2)
+    handles = axes[0].get_lines()
+    figure.legend(
+        handles=handles, loc="outside upper center", ncols=3, frameon=False
+    )
     return figure
 
 

@@ -1,6 +1,7 @@
 """Deep models: binary RBMs, each trained on the hidden units of the last."""
 
 from collections.abc import Callable, Iterable, Sequence
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -28,7 +29,9 @@ class Stack(nn.Module):
         self.layers: Any = nn.ModuleList(layers)
 
     def require_layer(self, layer: int) -> None:
-        if layer not in range(1, len(self.layers) + 1):
+        if not isinstance(layer, Integral) or layer not in range(
+            1, len(self.layers) + 1
+        ):
             raise InputError(
                 f"The layers are 1 to {len(self.layers)}, not {layer!r}."
             )

@@ -46,9 +46,8 @@ class Study:
             {min(n or len(order), len(order)) for n in settings.labels}
         )
         self.few = min(settings.few_labels, self.counts[-1])
-        self.x, self.y = _unpack(
-            labelled[torch.tensor(order[: self.counts[-1]])]
-        )
+        rows = torch.tensor(order[: self.counts[-1]])
+        self.x, self.y = _unpack(labelled[rows])
         held = slice(settings.test_expressions)
         self.validation = _unpack(data.validation[held])
         self.test_x, self.test_y = _unpack(data.test[held])

@@ -186,7 +186,7 @@ def run(
         samples, start = trainer.rival_samples(), time.perf_counter()
         for depth in range(1, 2 + len(settings.design.layers)):
             drawn = model.sample(
-                settings.samples, SHAPE, depth=depth, seed=seed
+                settings.samples, SHAPE, depth=depth, seed=seed, clip=False
             )
             samples[f"stage{depth}"] = torch.from_numpy(drawn)
         statistics = {

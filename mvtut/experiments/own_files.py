@@ -31,10 +31,14 @@ def fit_files(
                 f"{labels} needs one column besides any id, not {y.shape[1]}."
             )
     model = MultiViewVAE(**options).fit(joined.views, y)
-    for coder, path in zip(model.coders_, paths, strict=True):
-        coder.name = Path(path).name
+    _name_views(model, paths)
     model.id_column_ = joined.id_column
     return model, joined
+
+
+def _name_views(model: MultiViewVAE, paths: Sequence[Path]) -> None:
+    for coder, path in zip(model.coders_, paths, strict=True):
+        coder.name = Path(path).name
 
 
 def check_files(
@@ -47,7 +51,9 @@ def check_files(
             f"The model was fitted to {len(model.coders_)} files ({fitted}), "
             f"and needs as many here, not {len(paths)}."
         )
-    joined = join_files(paths, id_column, likely=model.id_column_)
+    used = {name for c in model.coders_ for name in (*c.numeric, *c.levels)}
+    joined = join_files(paths, id_column, model.id_column_, used)
+    _name_views(model, paths)
     blame = model.odd_view_proba(joined.views)
     names = np.array([str(path) for path in paths])
     absent = np.array(

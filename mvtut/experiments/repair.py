@@ -40,5 +40,7 @@ def repair_file(image: Path, mask: str, out: Path, model: Any) -> int:
     if hole.any():
         filled = model.repair(picture.colour / np.float32(picture.white), hole)
         picture.colour[hole] = np.rint(filled[hole] * picture.white)
+        if not picture.alpha[hole].any() and picture.alpha[~hole].all():
+            picture.alpha[hole] = picture.white  # the hole had been erased
     pictures.write_picture(out, picture)
     return int(hole.sum())

@@ -147,7 +147,9 @@ def run(
     with runs.claim(out, results):
         start = time.perf_counter()
         frames = Frames(corpus, settings, seed)
-        sizes = [n * len(settings.stretches) for n in (25, 50, 100)]
+        # More speech affords more components, and more frames for each.
+        unit = len(settings.stretches) * max(1, len(corpus.train) // 1500)
+        sizes = [unit * n for n in (25, 50, 100)]
         states, held = frames.states.numpy(), corpus.validation
         recognisers = {
             "gmm_hmm": gmm_hmm(

@@ -13,8 +13,7 @@ from mvtut.devices import device_of, seeded
 from mvtut.faces.gaussian import Hole, PixelGaussian
 from mvtut.faces.refiner import Refiner
 from mvtut.masks import OCCLUSIONS, occlusion, psnr, training_mask
-from mvtut.muon import Muon
-from mvtut.training import train, warm_up_and_decay
+from mvtut.muon import minimise
 
 Draw = Callable[[int], Tensor]  # that many random faces, (n, 48, 48)
 
@@ -91,14 +90,4 @@ def fit_refiner(
         better = psnr(refiner(filled, mask, there), x, mask).clamp(max=38)
         return (psnr(filled, x, mask).clamp(max=38) - better).mean()
 
-    return train(
-        refiner,
-        batch,
-        loss,
-        Muon(refiner.parameters(), lr=3e-3),
-        steps,
-        schedule=warm_up_and_decay,
-        seed=seed,
-        precision="auto",
-        **loop,
-    ).seconds
+    return minimise(refiner, batch, loss, steps, 3e-3, seed=seed, **loop)

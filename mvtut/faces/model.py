@@ -6,6 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
@@ -219,7 +220,7 @@ class FaceModel:
         return torch.cat(faces).view(n, SIDE, SIDE).clamp(0, 1).numpy()
 
     def _read(self, images: ArrayLike, mask: Any) -> tuple[Tensor, Tensor]:
-        shape = tuple(getattr(images, "shape", (0, SIDE, SIDE)))
+        shape = tuple(np.shape(images))
         if shape[-2:] != (SIDE, SIDE):
             raise InputError(
                 f"The faces must be grey, of shape (n, 48, 48), not {shape}. "

@@ -29,7 +29,11 @@ def fill_portrait(
     The model guesses the brightness, and colour spreads in from the rim.
     """
     known = torch.from_numpy(~mask)
-    x = torch.from_numpy(picture).permute(2, 0, 1).where(known, 0)
+    x = (
+        torch.from_numpy(np.array(picture, np.float32))
+        .permute(2, 0, 1)
+        .where(known, 0)
+    )
     luma = torch.tensor(LUMA if len(x) == 3 else [1.0])
     grey = torch.tensordot(luma, x, 1)[None]
 

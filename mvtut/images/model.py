@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
@@ -121,7 +122,10 @@ class ImageModel:
         """`inpaint` for one float32 picture (h, w, 1 or 3)."""
         if picture.shape[2] == 1:
             return self.inpaint(picture[None, ..., 0], mask)[0, ..., None]
-        x, hole = torch.from_numpy(picture), torch.from_numpy(mask)
+        x, hole = (
+            torch.from_numpy(np.array(picture, np.float32)),
+            torch.from_numpy(np.array(mask, bool)),
+        )
         axes = OPPONENTS / 3**0.5  # so that brightness runs from 0 to 1
         planes = torch.stack([self._fill(x @ axis, hole) for axis in axes], -1)
         return x.where(
@@ -136,7 +140,7 @@ class ImageModel:
             if depth is None:
                 return self.refiner(x, hole, self.spectrum)
             field = self.stack(tuple(x.shape[1:])).layers[0]
-            return gated_fill(field, self.spectrum, x, hole, 3 * depth)
+            return gated_fill(field, self.spectrum, x, hole, 3 if depth else 0)
 
         if hole.all():
             return torch.full_like(image, self.spectrum.mean)
@@ -148,9 +152,7 @@ class ImageModel:
 
         It is normalised only up to a constant, so compare equal sizes.
         """
-        x, _ = read_images(
-            images, torch.zeros(torch.as_tensor(images).shape[1:])
-        )
+        x, _ = read_images(images, torch.zeros(np.shape(images)[1:]))
         h, w = (n - n % TILE for n in x.shape[1:])
         if not h or not w:
             raise InputError(f"The images must be at least {TILE}×{TILE}.")
@@ -169,11 +171,17 @@ class ImageModel:
         *,
         depth: int | None = None,
         seed: int = 0,
+        clip: bool = True,
     ) -> NDArray:
-        """n images, from the top stage down, or from stage `depth`."""
+        """n images, from the top stage down, or from stage `depth`.
+
+        The model's pixels have no bounds. `clip` gives each image the mean
+        brightness of photographs, and cuts it to the range from 0 to 1.
+        """
         for count in n, *shape:
             require_count("n, like each side, is", count)
-        whole = tuple(TILE * math.ceil(side / TILE) for side in shape)
+        # On a small field, the slowest waves would all fall on the mean.
+        whole = tuple(max(128, TILE * math.ceil(n / TILE)) for n in shape)
         stack, images = self.stack(whole), []
         depth = len(stack.layers) if depth is None else depth
         stack.require_layer(depth)
@@ -187,7 +195,10 @@ class ImageModel:
                     h = field.split(stack.dream(top, depth, sweeps=100))
                     y = settle(field, h, y, lambda v: v, 100, draw=True)
                 images.append(self.spectrum.colour(y.view(whole)))
-        return torch.stack(images)[:, : shape[0], : shape[1]].numpy()
+        x = torch.stack(images)[:, : shape[0], : shape[1]]
+        if clip:
+            x = (x - x.mean((1, 2), True) + self.spectrum.mean).clamp(0, 1)
+        return x.numpy()
 
     def save(self, path: str | Path) -> None:
         """Write one file, in half precision, which `mvtut.load` opens."""

@@ -12,9 +12,8 @@ from mvtut.devices import device_of
 from mvtut.images.damage import random_damage
 from mvtut.images.restoring import gaussian_fill
 from mvtut.images.spectrum import Spectrum, apply, radius
-from mvtut.muon import Muon
+from mvtut.muon import minimise
 from mvtut.resizing import spread_inward
-from mvtut.training import train, warm_up_and_decay
 
 CROP, EDGE, BATCH = 64, 6, 8  # a crop's edge wraps round, and is not scored
 
@@ -77,14 +76,4 @@ def fit_refiner(
             decibels(refiner(filled, hole, spectrum)) - decibels(filled)
         ).mean()
 
-    return train(
-        refiner,
-        batch,
-        loss,
-        Muon(refiner.parameters(), lr=3e-3),
-        steps,
-        schedule=warm_up_and_decay,
-        seed=seed,
-        precision="auto",
-        **loop,
-    ).seconds
+    return minimise(refiner, batch, loss, steps, 3e-3, seed=seed, **loop)

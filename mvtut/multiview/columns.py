@@ -16,6 +16,7 @@ from scipy import sparse
 from torch import Tensor
 
 from mvtut.errors import InputError
+from mvtut.identifiers import is_id
 
 LEVELS = 100  # of a categorical column; rarer ones count as missing
 SAMPLE = 20_000  # rows that set the scales
@@ -113,6 +114,8 @@ class Coder:
 
     def _sort(self, label: str, column: pd.Series) -> None:
         """Take a column as numbers, as categories, or not at all."""
+        if is_id(column):
+            return
         categorical = isinstance(column.dtype, pd.CategoricalDtype)
         parsed = (
             None if categorical else pd.to_numeric(column, errors="coerce")
@@ -200,9 +203,17 @@ class Coder:
         for (label, levels), part in zip(
             self.levels.items(), parts, strict=False
         ):
-            index = torch.tensor(
-                pd.Index(levels).get_indexer(_words(view[label]))
-            )
+            words = _words(view[label])
+            index = torch.tensor(pd.Index(levels).get_indexer(words))
+            unseen = words[index.numpy() < 0].dropna()
+            if len(unseen) and len(levels) < LEVELS:
+                log.warning(
+                    "%s: column '%s' has levels that fitting did not see, "
+                    "such as '%s'. They count as missing.",
+                    self.name,
+                    label,
+                    unseen.iloc[0],
+                )
             part.copy_(index[:, None] == torch.arange(len(levels)))
             part[index < 0] = torch.nan
         return coded

@@ -1,5 +1,6 @@
 """Check what a user passes to `MultiViewVAE` as views and as labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from mvtut.errors import InputError
-from mvtut.identifiers import find_ids, require_same_order
+from mvtut.identifiers import ID_NAME, is_id, require_same_order
 from mvtut.multiview.columns import as_view
 
 MAX_VIEWS, MAX_CLASSES = 32, 1_000
@@ -19,7 +20,7 @@ MAX_VIEWS, MAX_CLASSES = 32, 1_000
 def read_views(
     views: Sequence[Any], fitted: int | None = None
 ) -> tuple[list[Any], list[str]]:
-    """The views without any id columns, and a name for each in messages."""
+    """The views, and a name for each in messages."""
     if not isinstance(views, list | tuple):
         raise InputError(
             f"Pass a list with one entry for each view, as in [a, b], not a "
@@ -53,12 +54,14 @@ def read_views(
             f"The views have {lengths} rows. Each needs one row for each "
             "item, in the same order."
         )
-    ids = find_ids(given, by_name_only=True)
-    require_same_order(given, ids, names)
-    return [
-        view if column is None else view.drop(columns=column)
-        for view, column in zip(given, ids, strict=True)
-    ], names
+    ids = defaultdict(list)
+    for view, name in zip(given, names, strict=True):
+        for label in filter(ID_NAME.fullmatch, getattr(view, "columns", [])):
+            if is_id(view[label]) and len(view) > 2:
+                ids[label].append((name, view[label]))
+    for columns in ids.values():
+        require_same_order(columns)
+    return given, names
 
 
 def read_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray, Tensor]:
@@ -79,4 +82,6 @@ def read_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray, Tensor]:
             f"y has {len(classes):,} different values, and must hold classes. "
             "Pass a measurement as one more view."
         )
+    if len(classes) < 2:
+        raise InputError(f"y needs two classes or more, and has {classes}.")
     return classes, torch.tensor(index)

@@ -1,5 +1,6 @@
 """Fit an `Inspector` to rows of which some, unknown, may be mismatched."""
 
+import logging
 from copy import deepcopy
 from typing import cast
 
@@ -110,7 +111,15 @@ def fit_inspector(
         )
     # Few held rows must not overrule what screening learnt from them all.
     model.calibration.requires_grad_(True).extend(first)
-    model.calibration.fit(scores, judgeable(here).T, origin, hold=5 / count)
+    cost = model.calibration.fit(
+        scores, judgeable(here).T, origin, hold=5 / count
+    )
+    shares = origin.bincount() / len(origin)
+    if cost > 0.98 * torch.special.entr(shares).sum():  # that of guessing
+        logging.getLogger("mvtut").warning(
+            "Swaps that were made on purpose could hardly be seen. Either the "
+            "views share little, or nearly all rows are wrongly paired."
+        )
     if count < 500:
         model.calibration.rate.data = first.rate.data
     witness.fit(trial.whole, trust, ridge)

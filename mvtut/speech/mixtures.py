@@ -21,7 +21,7 @@ class StateMixtures:
     ) -> None:
         self.centre, self.scale = x.mean(0), x.std(0) + 1e-9
         x = (x - self.centre) / self.scale
-        most = int(np.clip(np.bincount(states).max() // frames_each, 1, 32))
+        most = int(np.clip(np.bincount(states).max() // frames_each, 1, 128))
         self.log_weights = np.full((STATES, most), -1e4)  # never, if unseen
         self.means = np.zeros((STATES, most, x.shape[1]))
         self.variances = np.ones_like(self.means)

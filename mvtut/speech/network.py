@@ -15,10 +15,9 @@ from mvtut.energy.deep import Stack
 from mvtut.energy.gated import gated_energy
 from mvtut.energy.rbm import CentredRBM
 from mvtut.energy.whitening import Whitening
-from mvtut.muon import Muon
+from mvtut.muon import minimise
 from mvtut.speech.frontend import CONTEXT, FILTERS, context_rows
 from mvtut.speech.hmm import STATES
-from mvtut.training import train, warm_up_and_decay
 
 NOISE, DROPOUT = 0.25, 0.15  # few minutes of speech are soon memorised
 
@@ -85,16 +84,6 @@ def fine_tune(
         return F.cross_entropy(model(y), states)
 
     model.train()
-    seconds = train(
-        trained,
-        batch,
-        loss,
-        Muon(trained.parameters(), lr=5e-3),
-        steps,
-        schedule=warm_up_and_decay,
-        seed=seed,
-        precision="auto",
-        **loop,
-    ).seconds
+    seconds = minimise(trained, batch, loss, steps, 5e-3, seed=seed, **loop)
     model.eval()
     return seconds

@@ -46,7 +46,14 @@ def test_a_licensed_copy_has_its_standard_test_sets(data_folder, case):
         write(data_folder / "timit" / case(f"timit/{name}"))
     assert [u.speaker for u in load_timit().test] == ["mdab0"]
     assert len(load_timit("complete").test) == 2
-    assert "4 of 3,696" in load_timit().name
+    assert "5 of 3,888" in load_timit().name
+    real = (data_folder / "timit" / case("timit")).rename(data_folder / "far")
+    for link in "one", "two":
+        (data_folder / "timit" / link).symlink_to(real)
+    assert "5 of 3,888" in load_timit().name
+    shutil.rmtree(real / case("test"))
+    with pytest.raises(InputError, match="core TEST"):
+        load_timit()
 
 
 def test_stereo_at_another_rate_gives_the_same_utterance(sample):

@@ -23,7 +23,9 @@ def join(tmp_path):
         paths = []
         for n, content in enumerate(contents):
             if isinstance(content, str):
-                (path := tmp_path / f"{'abc'[n]}.csv").write_text(content)
+                (path := tmp_path / f"{'abc'[n]}.csv").write_text(
+                    content, "utf-8"
+                )
             paths.append(path if isinstance(content, str) else content)
         return join_files(paths, **options)
 
@@ -65,10 +67,48 @@ def test_unmatched_ids_are_kept_and_reported(join, caplog):
 def test_an_id_is_found_by_its_values_or_named(join):
     tables = "tube,a\nx,1\ny,2\n", "b,tube\n4,y\n3,x\n"
     assert join(*tables).views[1]["b"].tolist() == [3, 4]
+    assert join("Tube No,a\nx,1\ny,2\n", tables[1]).by_id
     tables = "tube,day,a\nx,1,1\ny,2,2\n", "tube,day,b\ny,1,4\nx,2,3\n"
     with pytest.raises(InputError, match="--id"):
         join(*tables)
     assert join(*tables, id_column="tube").views[1]["b"].tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    "left, right", [("Sample", "sample"), ("patient", "subject")]
+)
+@pytest.mark.parametrize("counter", ["", "index", "Unnamed: 0"])
+def test_a_real_id_beats_a_row_counter(join, left, right, counter):
+    a = "".join(f"{n},{100 + n},{n}.5\n" for n in range(25))
+    b = "".join(f"{n},{124 - n},{24 - n}.5\n" for n in range(25))
+    x, y = join(f"{counter},{left},x\n{a}", f"{counter},{right},y\n{b}").views
+    assert (
+        x["x"].tolist() == y["y"].tolist() and left not in x and right not in y
+    )
+
+
+def test_ids_are_compared_in_one_way_for_all_files(join):
+    joined = join("id,a\n007,1\n7,2\n008,3\n", "id,b\n007,4\n008,5\n")
+    np.testing.assert_array_equal(joined.views[1]["b"], [4, np.nan, 5])
+
+
+@pytest.mark.parametrize(
+    "content, values",
+    [
+        ("\n1.5\n2.5\n", [np.nan, 1.5, 2.5]),
+        ("status\n+\n-\n+\n", ["+", "-", "+"]),
+        ("a\n−1.5\n2\n3\n", [-1.5, 2, 3]),
+        ("cat\ndog\ncat\n", ["cat", "dog", "cat"]),
+        (",0\n0,7\n1,8\n2,9\n", [7, 8, 9]),
+        ("1.0e+00 2\n3 4\n5 6\n", [2, 4, 6]),
+        ('"a"\t"b"\n"1"\t1\t2\n"2"\t3\t4\n"3"\t5\t6\n', [2, 4, 6]),
+        ("Results, March\n\na;b\n1;2,5\n3;4\n5;6\n", [2.5, 4, 6]),
+        ("Results,\na,b\n1,2\n3,-\n5,6\n", [2, np.nan, 6]),
+    ],
+)
+def test_three_rows_in_other_forms(join, content, values):
+    column = join(content, "z\n0.1\n0.2\n0.3\n").views[0].iloc[:, -1]
+    np.testing.assert_array_equal(column.tolist(), values)
 
 
 def test_whole_number_features_with_one_name_are_not_ids(join):
@@ -102,6 +142,9 @@ def test_by_position_no_row_moves(join, tmp_path):
         ("id,a,c\ns1,1,1\ns2,2\n", "row 3 has 2 cells"),
         ("id,a,a\ns1,1,1\n", "two columns called 'a'"),
         ("a\n1\n2\n", "a.csv has 2, .*b.csv has 3"),
+        ("id\ta\ns1\t1,234\ns2\t987\n", "row 2, column 'a'"),
+        ("id;a\ns1;1.234\ns2;12,5\n", "row 2, column 'a'"),
+        ("id;a;b\ns1;1.234;0,5\n", "row 2, column 'a'"),
         ("id,a\n", "no rows"),
         ("\n\n", "empty"),
         ("\0\1\2", "not text"),

@@ -98,12 +98,12 @@ def test_speech(tmp_path):
         design=speech_settings.Design(40, 32, 32, (32,)),
         stretches=(1.0,),
         pretraining_steps=5,
-        steps=150,
+        steps=500,
     )
     outcome = speech.run(settings, 0, "cpu", tmp_path, data)
     per = stored(tmp_path)["metrics"]["per"]
     assert per.keys() == {"gmm_hmm", "deep", "random", "grbm"}
-    assert per["gmm_hmm"] < 0.5 and per["deep"] < 0.9
+    assert per["gmm_hmm"] < 0.5 and per["deep"] < 0.6
     opened = speech.load_recogniser(tmp_path / "deep.safetensors")
     assert opened.error_rate(data.test) == per["deep"]
     assert "stand-in" in speech_plots.summary(outcome.results)

@@ -99,6 +99,10 @@ def test_energy_samples_and_a_saved_copy(model, photograph, tmp_path):
         drawn.shape == (1, 20, 30)
         and (drawn == model.sample(1, (20, 30))).all()
     )
+    assert drawn.min() >= 0 and drawn.max() <= 1 and drawn.std() > 0.01
+    assert model.energy(drawn[:, ::-1]).shape == (1,)
+    with pytest.raises(InputError, match="looks like colour"):
+        model.inpaint(np.zeros((20, 20, 3)))
     with pytest.raises(InputError, match="at least 8"):
         model.energy(x[:, :4])
 

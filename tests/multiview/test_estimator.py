@@ -114,7 +114,7 @@ def test_tables_with_categories_ids_constants_and_reordered_columns():
     )
     right = pd.DataFrame({"id": ids, "kind": y, "size": b[:, 0]})
     fitted = MultiViewVAE(max_steps=150, random_state=0).fit([left, right])
-    assert "id" not in fitted.coders_[0].columns
+    assert "id" not in fitted.coders_[0].numeric
     p = fitted.mismatch_proba([left, right])
     assert (p == fitted.mismatch_proba([left.iloc[:, ::-1], right])).all()
     rebuilt = fitted.reconstruct([left, None])
@@ -164,10 +164,11 @@ def test_images_and_own_modules(tmp_path):
     ).all()
 
 
-def test_views_that_share_nothing_raise_no_alarm():
+def test_views_that_share_nothing_get_a_warning_and_no_alarm(caplog):
     views = list(np.random.default_rng(0).normal(size=(2, 400, 5)))
     fitted = MultiViewVAE(max_steps=100, random_state=0).fit(views)
     assert (fitted.mismatch_proba(views) > 0.5).mean() < 0.02
+    assert "could hardly be seen" in caplog.text
 
 
 @pytest.mark.parametrize(
