@@ -19,6 +19,7 @@ lab: $(READY)  ## open the chapters in JupyterLab
 bench: $(READY)  ## time mvtut beside its peers
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/learning_curves.py
+	$(BIN)/python benchmarks/features.py
 
 setup: $(READY)
 

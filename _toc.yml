@@ -12,6 +12,8 @@ parts:
       - file: book/multiview/views
       - file: book/multiview/irrelevant
       - file: book/multiview/digits
+      - file: book/multiview/seeing
+      - file: book/multiview/own-data
   - caption: "Part II: when pixels are missing"
     numbered: 1
     chapters:
@@ -21,12 +23,21 @@ parts:
       - file: book/energy/hmc
       - file: book/energy/learning
       - file: book/energy/patches
+      - file: book/energy/deep
+      - file: book/energy/inpainting
+      - file: book/energy/recognition
+      - file: book/energy/tiles
+      - file: book/energy/scenes
+      - file: book/energy/speech
   - caption: Reference
     chapters:
       - file: book/reference/commands
       - file: book/reference/data
       - file: book/reference/multiview
+      - file: book/reference/paired
       - file: book/reference/energy
+      - file: book/reference/pictures
+      - file: book/reference/speech
       - file: book/reference/training
       - file: book/reference/performance
       - file: book/reference/development

@@ -10,6 +10,11 @@ from typing import Any
 import torch
 
 
+def peak_gb() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
 def time_steps(
     step: Callable[[], object], seconds: float = 2.0
 ) -> dict[str, Any]:
@@ -21,9 +26,8 @@ def time_steps(
         start = time.perf_counter()
         step()
         times.append(time.perf_counter() - start)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "ms": 1e3 * statistics.median(times),
-        "peak_gb": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
+        "peak_gb": peak_gb(),
         "torch": str(torch.__version__),
     }

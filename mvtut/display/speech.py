@@ -9,6 +9,7 @@ from mvtut.display.figures import GREY, panels
 from mvtut.display.results import Results, collect, spread, text_table
 from mvtut.speech.frontend import FILTERS, HOP, RATE
 
+SHOWN = 260  # frames; more would crowd the labels
 SYSTEMS = {
     "gmm_hmm": "GMM-HMM on MFCCs",
     "random": "The network, from random weights",
@@ -40,6 +41,7 @@ def spectrogram_figure(
         1, 3.6, 2, sharex=True, height_ratios=[3, 2]
     )
     second = HOP / RATE
+    bank = bank[:SHOWN]
     end = len(bank) * second
     extent = 0, end, 0, FILTERS
     top.imshow(
@@ -47,6 +49,7 @@ def spectrogram_figure(
     )
     top.set_ylabel("filter, low to high")
     for y, phones in enumerate(rows.values()):
+        phones = [pair for pair in phones if pair[1] < SHOWN]
         starts = [frame * second for _, frame in phones]
         bottom.vlines(starts, y - 0.4, y + 0.4, GREY, lw=0.5)
         for (phone, _), a, b in zip(

@@ -11,7 +11,7 @@ SCALES: dict[str, dict[str, Any]] = {
         "design": Design(128, 128, 128, (256,)),
         "stretches": (0.92, 1.0, 1.08),
         "pretraining_steps": 300,
-        "steps": 800,
+        "steps": 2_400,
     },
     "laptop": {
         "design": Design(384, 256, 256, (256, 256)),

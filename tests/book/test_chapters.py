@@ -47,6 +47,18 @@ TOLERANCES = {
         "SVHN_accuracy_after_collapse": (0, 0.3),
         "SVHN_accuracy_after_repair": (0.55, 1),
     },
+    "multiview/seeing": {
+        "product_error": (0, 1e-5),
+        "accuracy_of_best": (0.96, 1),
+        "mismatch_AUROC": (0.97, 1),
+        "calibration_error": (0, 0.03),
+    },
+    "multiview/own-data": {
+        "AUROC_on_the_dirty_rows": (0.97, 1),
+        "estimated_contamination": (0.025, 0.09),
+        "error_of_the_probability": (0, 0.04),
+        "odd_view_named": (0.85, 1),
+    },
     "energy/two-ways": {
         "gain_over_a_Gaussian": (0.4, 0.72),
         "shortfall_from_the_truth": (0, 0.3),
@@ -84,6 +96,42 @@ TOLERANCES = {
         "inpainting_error_over_the_Gaussians": (0.7, 1.15),
         "filters_energy_near_their_peak": (0.45, 1),
         "likeness_of_map_neighbours": (0.06, 1),
+    },
+    "energy/deep": {
+        "bound_minus_one_layer_at_the_start": (-1e-3, 1e-3),
+        "gain_of_the_bound": (0.03, 3),
+        "class_share_gained_by_layer_2": (0.02, 0.5),
+        "spread_of_plain_units": (0, 0.03),
+        "spread_of_centred_units": (0.1, 0.5),
+    },
+    "energy/inpainting": {
+        "solver_error": (0, 1e-10),
+        "sample_covariance_error": (0, 0.02),
+        "gain_of_the_correction": (0.3, 1.5),
+    },
+    "energy/recognition": {
+        "plain_likeness_after_a_shift": (0, 0.4),
+        "pooled_likeness_after_a_shift": (0.6, 1),
+        "likeness_that_fill_in_restores": (0.1, 0.6),
+    },
+    "energy/tiles": {
+        "tiling_error": (0, 1e-5),
+        "blockiness_of_one_set": (1.6, 5),
+        "blockiness_of_four_sets": (0.8, 1.3),
+        "correlation_of_adjacent_gates": (0.6, 1),
+        "gain_over_biharmonic": (1, 4),
+    },
+    "energy/scenes": {
+        "reach_of_stage_2": (30, 30),
+        "kurtosis_of_a_Gaussian": (2.95, 3.05),
+        "kurtosis_of_new_samples": (3.3, 20),
+        "share_that_mind_noise": (0.95, 1),
+        "share_that_prefer_blur": (0.95, 1),
+    },
+    "energy/speech": {
+        "error_rate_of_the_network": (0, 0.48),
+        "error_rate_of_the_GMM": (0, 0.5),
+        "gain_from_the_HMM": (0.05, 1.5),
     },
     "reference/performance": {},
 }
