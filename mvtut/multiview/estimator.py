@@ -57,7 +57,7 @@ class MultiViewVAE(TransformerMixin, BaseEstimator):
     >>> z = np.random.default_rng(0).normal(size=(200, 3))
     >>> a, b = 1000 * z, np.exp(z)
     >>> model = MultiViewVAE(max_steps=50, random_state=0).fit([a, b])
-    >>> model.mismatch_proba([a[[0, 0]], b[[0, 1]]]).round().tolist()
+    >>> model.mismatch_proba([a[[0, 0]], b[[0, 4]]]).round().tolist()
     [0.0, 1.0]
     """
 

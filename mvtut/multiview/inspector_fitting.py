@@ -120,8 +120,8 @@ def fit_inspector(
             "Swaps that were made on purpose could hardly be seen. Either the "
             "views share little, or nearly all rows are wrongly paired."
         )
-    if count < 500:
-        model.calibration.rate.data = first.rate.data
+    # Screening saw more rows, but misses what only the network can see.
+    model.calibration.rate.data.clamp_(min=first.rate.item())
     witness.fit(trial.whole, trust, ridge)
     model.requires_grad_(False)
     return steps
