@@ -11,7 +11,7 @@ from torch import Tensor
 
 from mvtut.energy.whitening import moments
 
-RIDGE = 5e-4  # added to each variance; the best on validation faces
+RIDGE = 5e-4  # added to each variance; chosen on validation faces
 
 
 class PixelGaussian:
