@@ -11,6 +11,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from mvtut.devices import seeded
 from mvtut.errors import InputError
 from mvtut.multiview.agreement import CROWD, judgeable
+from mvtut.multiview.calibration import Calibration
 from mvtut.multiview.correlation import Components
 from mvtut.multiview.inspector import Inspector, presence
 from mvtut.multiview.screening import TRIALS, Screen, screen, with_swaps
@@ -109,22 +110,37 @@ def fit_inspector(
                 for r in torch.arange(len(origin)).split(2048)
             ]
         )
-    # Few held rows must not overrule what screening learnt from them all.
-    model.calibration.requires_grad_(True).extend(first)
-    cost = model.calibration.fit(
-        scores, judgeable(here).T, origin, hold=5 / count
+    _calibrate(
+        model.calibration, first, (scores, judgeable(here).T, origin), count
     )
-    shares = origin.bincount() / len(origin)
-    if cost > 0.98 * torch.special.entr(shares).sum():  # that of guessing
+    witness.fit(trial.whole, trust, ridge)
+    model.requires_grad_(False)
+    return steps
+
+
+def _calibrate(
+    final: Calibration,
+    first: Calibration,
+    trials: tuple[Tensor, Tensor, Tensor],
+    rows: int,
+) -> None:
+    """On a few held `rows`, which must not overrule screening's `first`."""
+    final.requires_grad_(True).extend(first)
+    shares = trials[2].bincount() / len(trials[2])
+    guessing = torch.special.entr(shares).sum().item()
+    cost = final.fit(*trials, hold=5 / rows) / guessing
+    if cost < 0.7:  # the network may see mismatches that screening missed
+        final.rate.data.clamp_(min=first.rate.item())
+        return
+    # Where swaps are faint, any share of mismatches would fit these rows.
+    final.extend(first)
+    final.rate.requires_grad_(False).clamp_(max=-3.0 if cost > 0.98 else 0.0)
+    final.fit(*trials, hold=5 / rows)
+    if cost > 0.98:
         logging.getLogger("mvtut").warning(
             "Swaps that were made on purpose could hardly be seen. Either the "
             "views share little, or nearly all rows are wrongly paired."
         )
-    # Screening saw more rows, but misses what only the network can see.
-    model.calibration.rate.data.clamp_(min=first.rate.item())
-    witness.fit(trial.whole, trust, ridge)
-    model.requires_grad_(False)
-    return steps
 
 
 def _train(

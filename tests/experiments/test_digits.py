@@ -65,7 +65,7 @@ def test_a_folder_in_use_or_of_another_run_is_refused(tmp_path):
 def test_the_paper_scale_estimates_its_time(small_digits, caplog):
     quick = replace(TINY, scale="paper", judge_steps=0)
     digits.run(quick, device="cpu")
-    assert "All 2 steps take about 0:00:" in caplog.text
+    assert "All 6 steps take about 0:00:" in caplog.text
 
 
 def test_the_paper_scale_refuses_stand_ins(data_folder):
@@ -75,6 +75,8 @@ def test_the_paper_scale_refuses_stand_ins(data_folder):
 
 def test_the_robust_objective_leads_on_stand_in_data():
     data = mnist.stand_in(), svhn.stand_in()
-    metrics = digits.run(settings_for(judge_steps=0), data=data).results
+    metrics = digits.run(
+        settings_for(judge_steps=0), data=data, best=False
+    ).results
     cm1, cm2, robust = (m["average"] for m in metrics["metrics"].values())
     assert robust > cm1 + 0.05 and robust > cm2 + 0.005

@@ -164,9 +164,12 @@ def test_images_and_own_modules(tmp_path):
     ).all()
 
 
-def test_views_that_share_nothing_get_a_warning_and_no_alarm(caplog):
-    views = list(np.random.default_rng(0).normal(size=(2, 400, 5)))
-    fitted = MultiViewVAE(max_steps=100, random_state=0).fit(views)
+@pytest.mark.parametrize("seed, rows", [(0, 400), (4, 60)])
+def test_views_that_share_nothing_get_a_warning_and_no_alarm(
+    caplog, seed, rows
+):
+    views = list(np.random.default_rng(seed).normal(size=(2, rows, 5)))
+    fitted = MultiViewVAE(max_steps=150, random_state=seed).fit(views)
     assert (fitted.mismatch_proba(views) > 0.5).mean() < 0.02
     assert "could hardly be seen" in caplog.text
 
