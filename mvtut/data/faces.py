@@ -26,8 +26,8 @@ from mvtut.data.sources import (
     locate,
     on_disk,
 )
+from mvtut.masks import SIDE
 
-SIDE = 48
 LFW_BOX = 69, 77, 181, 189  # left, top, right and bottom, of 250×250
 EXPRESSIONS = (
     "anger",

@@ -101,8 +101,7 @@ class GatedEnergy(Energy):
         """Back from one row of `features` to the two parts' units."""
         if self.mean is None or self.covariance is None:
             return {"mean" if self.mean else "covariance": features}
-        sizes = self.covariance.pooling.gates, self.mean.filters.outputs
-        gates = features.shape[-1] * sizes[0] // sum(sizes)
+        gates = self.covariance.pooling.gates
         return {
             "covariance": features[..., :gates],
             "mean": features[..., gates:],

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 
 from mvtut.multiview.calibration import reliability
 from mvtut.multiview.estimator import MultiViewVAE
+from mvtut.multiview.screening import RIDGES
 
-RIDGES = 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0
 Views = list[NDArray]
 
 

@@ -122,10 +122,8 @@ class ImageModel:
         """`inpaint` for one float32 picture (h, w, 1 or 3)."""
         if picture.shape[2] == 1:
             return self.inpaint(picture[None, ..., 0], mask)[0, ..., None]
-        x, hole = (
-            torch.from_numpy(np.array(picture, np.float32)),
-            torch.from_numpy(np.array(mask, bool)),
-        )
+        x = torch.from_numpy(np.array(picture, np.float32))
+        hole = torch.from_numpy(np.array(mask, bool))
         axes = OPPONENTS / 3**0.5  # so that brightness runs from 0 to 1
         planes = torch.stack([self._fill(x @ axis, hole) for axis in axes], -1)
         return x.where(
@@ -139,8 +137,10 @@ class ImageModel:
             x = gaussian_fill(self.spectrum, x, hole)
             if depth is None:
                 return self.refiner(x, hole, self.spectrum)
+            if depth == 0:
+                return x
             field = self.stack(tuple(x.shape[1:])).layers[0]
-            return gated_fill(field, self.spectrum, x, hole, 3 if depth else 0)
+            return gated_fill(field, self.spectrum, x, hole, rounds=3)
 
         if hole.all():
             return torch.full_like(image, self.spectrum.mean)

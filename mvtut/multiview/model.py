@@ -95,10 +95,8 @@ class MMVAE(nn.Module):
 
     def encode(self, views: Views) -> tuple[list[Tensor], Tensor]:
         """Each encoder's output, and (M, B) booleans: which views are here."""
-        n, like = (
-            count_items(views, len(self.encoders)),
-            self.latent.prior_scale,
-        )
+        n = count_items(views, len(self.encoders))
+        like = self.latent.prior_scale
         present = like.new_ones(len(views), n, dtype=torch.bool)
         codes = []
         for m, x in enumerate(views):

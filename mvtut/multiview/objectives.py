@@ -38,9 +38,8 @@ def draw(
         count_items(inputs, len(model.encoders), "inputs")
         experts = model.experts(inputs)
     seen = experts.batch_shape[1]
-    if seen != (
-        scored := count_items(targets, len(model.encoders), "targets")
-    ):
+    scored = count_items(targets, len(model.encoders), "targets")
+    if seen != scored:
         raise InputError(f"There are {seen} inputs but {scored} targets.")
     return experts, experts.rsample((k,))
 
