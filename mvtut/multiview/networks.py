@@ -43,10 +43,10 @@ def svhn_encoder(outputs: int) -> nn.Sequential:
 def svhn_decoder(latent: int) -> nn.Sequential:
     return _channels_last(
         Seed(latent, 128),  # 4×4
+        nn.ReLU(),
+        Doubling(128, 64),  # 8×8
         nn.ReLU(True),
-        nn.ConvTranspose2d(128, 64, 4, 2, 1),  # 8×8
-        nn.ReLU(True),
-        nn.ConvTranspose2d(64, 32, 4, 2, 1),  # 16×16
+        Doubling(64, 32),  # 16×16
         nn.ReLU(True),
         SubPixel(32, 3),  # 32×32
     )
@@ -90,15 +90,28 @@ class Seed(nn.ConvTranspose2d):
         return pixels.unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
 
 
-class SubPixel(nn.ConvTranspose2d):
-    """A 4×4 up-convolution at stride 2, as four interleaved 2×2 convolutions.
+class Doubling(nn.ConvTranspose2d):
+    """A 4×4 up-convolution at stride 2."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 4, 2, 1)
+
+    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+        if not torch.is_grad_enabled():
+            return super().forward(x)
+        # Inside the convolution, a CPU spends longer on the bias's gradient
+        # than on the weights'.
+        assert self.bias is not None
+        y = F.conv_transpose2d(x, self.weight, None, 2, 1)
+        return y.add_(self.bias.to(y.dtype)[:, None, None])
+
+
+class SubPixel(Doubling):
+    """The same, as four interleaved 2×2 convolutions.
 
     Three output channels leave most of a vector register empty. Twelve at
     half the resolution give the same numbers several times sooner.
     """
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 4, 2, 1)
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         assert self.bias is not None
