@@ -5,6 +5,7 @@ file never unpickles anything.
 """
 
 import json
+import math
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,11 +15,14 @@ from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
-from mvtut.errors import InputError
+from mvtut.errors import InputError, WriteError
 
 FORMAT = 1
+MAX_BYTES = 16 << 30
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -31,6 +35,11 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror or error}. All that was "
+            "written before is whole, so mend that and try again."
+        ) from error
     finally:
         partial.unlink(missing_ok=True)
 
@@ -42,13 +51,14 @@ def save(
     info: Mapping[str, Any],
 ) -> None:
     """Write `tensors` and the JSON-serialisable `info` as a file of `kind`."""
-    header = json.dumps({"format": FORMAT, "kind": kind, "info": info})
     # Copies, because safetensors refuses tensors that share memory.
     copies = {
         name: tensor.detach().cpu().contiguous().clone()
         for name, tensor in tensors.items()
     }
-    content = safetensors.torch.save(copies, {"mvtut": header})
+    header = json.dumps({"format": FORMAT, "kind": kind, "info": info})
+    metadata = {"mvtut": header, "crc32": _checksum(header, copies)}
+    content = safetensors.torch.save(copies, metadata)
     write_atomically(Path(path), content)
 
 
@@ -61,8 +71,18 @@ def load(
             raise InputError(
                 f"{path} is a {header['kind']} file, not a {kind} file."
             )
-        names = file.keys()
-        return {n: file.get_tensor(n).clone() for n in names}, header["info"]
+        names, metadata = file.keys(), file.metadata()
+        tensors = {name: file.get_tensor(name).clone() for name in names}
+        stored = metadata.get("crc32")  # optional in this format
+        if stored and stored != _checksum(metadata["mvtut"], tensors):
+            raise InputError(f"{path} is damaged: its checksum is wrong.")
+        return tensors, header["info"]
+
+
+def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
+    names = sorted(tensors)
+    raw = (tensors[name].flatten().view(torch.uint8) for name in names)
+    return f"{fingerprint(raw, zlib.crc32(header.encode())):08x}"
 
 
 def kind_of(path: str | Path) -> str:
@@ -74,6 +94,11 @@ def kind_of(path: str | Path) -> str:
 def _opened(path: str | Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder, not a model file.")
+    if (size := Path(path).stat().st_size) > MAX_BYTES:
+        raise InputError(
+            f"{path} has {size / 2**30:,.0f} GiB, and the limit for a model "
+            f"file is {MAX_BYTES >> 30} GiB."
+        )
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["mvtut"])
@@ -87,22 +112,61 @@ def _opened(path: str | Path) -> Iterator[tuple[Any, dict[str, Any]]]:
         raise InputError(
             f"{path} is damaged, or is not a safetensors file ({error})."
         ) from error
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+    except (
+        KeyError,
+        TypeError,
+        RecursionError,
+        json.JSONDecodeError,
+    ) as error:
         raise InputError(f"{path} was not written by mvtut.") from error
+
+
+class _Allowance(TorchFunctionMode):
+    """Stops a small file's description from asking for a huge model."""
+
+    FACTORIES = torch.empty, torch.zeros, torch.ones, torch.randn, torch.full
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__()
+        self.path, self.left = path, 2**26 + 8 * Path(path).stat().st_size
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if args and func in (*self.FACTORIES, torch.arange, torch.eye):
+            shape = args[0] if isinstance(args[0], tuple | list) else args
+            count = math.prod(n for n in shape if isinstance(n, int))
+            square = func is torch.eye and len(args) == 1
+            self.left -= max(10_000, count * count if square else count)
+            if self.left < 0:
+                raise InputError(
+                    f"{self.path} describes a model far larger than the "
+                    "weights that it holds."
+                )
+        return func(*args, **(kwargs or {}))
 
 
 @contextmanager
 def restoring(path: str | Path) -> Iterator[None]:
     """Around building a model from a file whose content may not fit it."""
     try:
-        yield
-    except (KeyError, TypeError, RuntimeError) as error:
+        with _Allowance(path):
+            yield
+    except InputError:
+        raise
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} does not fit the model: {error}") from error
 
 
-def fingerprint(tensors: Iterable[Tensor]) -> int:
-    """A checksum for a run's settings, so that it resumes on the same data."""
-    checksum = 0
+def fingerprint(tensors: Iterable[Tensor], checksum: int = 0) -> int:
+    """A checksum of their bytes, so that a run resumes on the same data."""
     for tensor in tensors:
         checksum = zlib.crc32(
             tensor.numpy(force=True).ravel("K").data, checksum
@@ -111,7 +175,7 @@ def fingerprint(tensors: Iterable[Tensor]) -> int:
 
 
 def require_same_settings(
-    path: Path, stored: Mapping[str, Any], wanted: Mapping[str, Any]
+    path: object, stored: Mapping[str, Any], wanted: Mapping[str, Any]
 ) -> None:
     """Refuse to continue, and so to overwrite, a different run."""
     changes = _changes(stored, json.loads(json.dumps(wanted)))

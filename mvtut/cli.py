@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from mvtut import __version__
-from mvtut.commands import own, run
+from mvtut.commands import chapters, own, run
 from mvtut.errors import MvtutError, require_choice
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.add_typer(run.experiments, name="run")
 app.command()(own.fit)
 app.command()(own.check)
 app.command()(own.inpaint)
+app.command()(chapters.chapters)
 
 
 @app.command()
@@ -55,3 +56,11 @@ def main() -> None:
         app(prog_name="mvtut")
     except (MvtutError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except SystemExit as end:
+        if end.code == 130:  # which is all that Typer makes of Ctrl-C
+            print(
+                "Interrupted. Every file that was written is whole, and the "
+                "same `mvtut run` goes on from its last checkpoint.",
+                file=sys.stderr,
+            )
+        raise

@@ -37,6 +37,12 @@ def device_of(model: nn.Module) -> torch.device:
     return next(model.parameters()).device
 
 
+def send(x: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """From the host, without waiting for CUDA to finish what it was given."""
+    cuda = device.type == "cuda"
+    return (x.pin_memory() if cuda else x).to(device, non_blocking=cuda)
+
+
 def resolve_precision(precision: Precision, device: torch.device) -> Precision:
     """Resolve "auto" to bfloat16 only where the hardware computes in it.
 
@@ -93,12 +99,16 @@ def set_random_state(
             generator.set_state(state[name])
 
 
+def set_seed(seed: int, device: torch.device) -> None:
+    for generator in _generators(device).values():
+        generator.manual_seed(seed)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
     """Seed a block, and give the caller's random stream back afterwards."""
     before = random_state(device)
-    for generator in _generators(device).values():
-        generator.manual_seed(seed)
+    set_seed(seed, device)
     try:
         yield
     finally:

@@ -12,6 +12,10 @@ class InputError(MvtutError, ValueError):
     """A file, an array or a setting cannot be used."""
 
 
+class WriteError(MvtutError, OSError):
+    """A file could not be written. Any older one of its name is whole."""
+
+
 class DivergenceError(MvtutError, FloatingPointError):
     """Training met a NaN or an infinity."""
 

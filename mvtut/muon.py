@@ -43,8 +43,9 @@ class Muon(torch.optim.Optimizer):
             torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
             for p in (p for p in group["params"] if p.grad is not None):
                 state = self.state[p]
-                momentum = state.setdefault("momentum", torch.zeros_like(p))
-                momentum.lerp_(p.grad, 0.05)
+                if not state:
+                    state["momentum"] = torch.zeros_like(p)
+                momentum = state["momentum"].lerp_(p.grad, 0.05)
                 M = p.grad.lerp(momentum, 0.95).reshape(len(p), -1)
                 p.mul_(1 - group["lr"] * group["decay"]).sub_(
                     orthogonalise(M).reshape(p.shape),

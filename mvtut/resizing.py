@@ -15,7 +15,7 @@ def spread_inward(x: Tensor, known: Tensor) -> Tensor:
     `known` has the shape of x, or of one plane.
     """
     shape = tuple(x.shape[1:])
-    if known.all() or max(shape) == 1:
+    if max(shape) == 1:
         return x
     half = tuple((n + 1) // 2 for n in shape)
     weight = resize(known.view(-1, *shape).float(), half)

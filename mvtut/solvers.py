@@ -1,4 +1,4 @@
-"""Linear systems whose matrix is known only by its products."""
+"""Linear algebra from matrix products alone, which no GPU has to stop for."""
 
 from collections.abc import Callable
 
@@ -31,3 +31,18 @@ def conjugate_gradients(product: Linear, target: Tensor, steps: int) -> Tensor:
         size, before = dot(residual, residual), size
         direction = residual + (size / before).where(active, 0) * direction
     return v
+
+
+def matrix_sign(M: Tensor, steps: int) -> Tensor:
+    """UV', where M = USV' is tall or square, by Newton–Schulz steps.
+
+    Each step multiplies a small singular value by 1.5, until it reaches 1.
+
+    >>> matrix_sign(torch.tensor([[5.0, 0], [0, -0.1]]), steps=16).diag()
+    tensor([ 1., -1.])
+    """
+    X = M / (M.norm(dim=(-2, -1), keepdim=True) + 1e-30)
+    batch = X.reshape(-1, *M.shape[-2:])
+    for _ in range(steps):
+        batch = batch.baddbmm(batch, batch.mT @ batch, beta=1.5, alpha=-0.5)
+    return batch.view_as(M)

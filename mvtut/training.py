@@ -1,9 +1,7 @@
 """The one training loop: seeds, precision, progress, checkpoints, resume."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,19 +11,12 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
-from mvtut import checkpoint, devices
-from mvtut.divergence import broken_tensor, find_cause
-from mvtut.errors import DivergenceError, InputError
+from mvtut import devices, processes, resuming
+from mvtut.errors import InputError
+from mvtut.resuming import History
+from mvtut.stepping import Stepper
 
 Batch = TypeVar("Batch")
-
-
-@dataclass
-class History:
-    """The loss at each step, and the time spent over all resumptions."""
-
-    loss: list[float]
-    seconds: float
 
 
 class ShuffledRows:
@@ -38,12 +29,18 @@ class ShuffledRows:
     [0, 1, 2, 3]
     """
 
-    def __init__(self, count: int, batch_size: int, seed: int) -> None:
+    def __init__(
+        self,
+        count: int,
+        batch_size: int,
+        seed: int,
+        device: torch.device = devices.CPU,
+    ) -> None:
         if count < 1 or batch_size < 1:
             raise InputError(
                 f"Cannot draw batches of {batch_size} from {count} rows."
             )
-        self.count, self.seed = count, seed
+        self.count, self.seed, self.device = count, seed, device
         self.batch_size = min(batch_size, count)
         self._epoch = -1
 
@@ -51,7 +48,8 @@ class ShuffledRows:
         epoch, batch = divmod(step, self.count // self.batch_size)
         if epoch != self._epoch:
             rng = np.random.default_rng([self.seed, epoch])
-            self._order = torch.from_numpy(rng.permutation(self.count))
+            order = torch.from_numpy(rng.permutation(self.count))
+            self._order = devices.send(order, self.device)
             self._epoch = epoch
         start = batch * self.batch_size
         return self._order[start : start + self.batch_size]
@@ -80,6 +78,7 @@ def train(
     schedule: Callable[[int, int], float] | None = None,
     seed: int = 0,
     precision: devices.Precision = "float32",
+    compiled: bool = False,
     path: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     save_every: float = 30.0,
@@ -92,6 +91,7 @@ def train(
         schedule: maps (step, steps) to a factor on the learning rate.
         precision: that of the matrix products inside `loss`. "auto" is
             faster, but rounds inputs and outputs to eight bits.
+        compiled: whether `loss` and its gradient go through torch.compile.
         path: a checkpoint, written every `save_every` seconds and at the
             end. If it exists, training goes on from it.
         settings: whatever else defines the run, as JSON values. A
@@ -105,119 +105,39 @@ def train(
     """
     if steps < 1:
         raise InputError(f"Training needs at least one step, not {steps}.")
-    device = devices.device_of(model)
-    rates = [group["lr"] for group in optimizer.param_groups]
-    run = {"steps": steps, "seed": seed, "rates": rates, **(settings or {})}
     path = None if path is None else Path(path)
-    history = History([], 0.0)
+    loop = Stepper(model, batch, loss, optimizer, seed, precision, stop, path)
+    run = {"steps": steps, "seed": seed, "rates": loop.rates}
+    run |= settings or {}
 
-    def forward(step: int) -> Tensor:
-        data = batch(step)
-        with devices.autocast(device, precision):
-            return loss(data)
-
-    def diverged(step: int, cause: str) -> DivergenceError:
-        message = f"Training diverged at step {step + 1}: {cause}."
-        if path and path.exists():
-            message += f" The last good checkpoint is {path}."
-        return DivergenceError(message)
-
-    def update(step: int) -> float:
-        noise = devices.random_state(device)
-        value = forward(step)
-        if not value.isfinite():
-            devices.set_random_state(noise, device)
-            raise diverged(step, find_cause(model, lambda: forward(step)))
-        optimizer.zero_grad()
-        value.backward()
-        factor = schedule(step, steps) if schedule else 1.0
-        for group, rate in zip(optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate * factor
-        optimizer.step()
-        return value.item()
-
-    with devices.seeded(seed, device):
-        if path and path.exists():
-            history = _resume(path, model, optimizer, run)
-        model.train()
+    with devices.seeded(seed, loop.device):
+        history = History([], 0.0)
+        if path:
+            history = resuming.resume(path, model, optimizer, run)
+        loop.prepare(lambda n: schedule(n, steps) if schedule else 1, compiled)
         done, since = len(history.loss), time.perf_counter()
+        shown = progress and processes.rank() == 0
         bar = tqdm(
             desc=progress,
             initial=done,
             total=steps,
             leave=False,
-            disable=None if progress else True,  # None: not into a log file
+            disable=None if shown else True,  # None: not into a log file
         )
         try:
-            for step in range(done, steps):
-                history.loss.append(update(step))
+            while done < steps and not loop.stopped:
+                history.loss += loop.advance(done, steps)
                 bar.set_postfix(loss=history.loss[-1], refresh=False)
-                bar.update()
-                now = time.perf_counter()
-                last = (stop and stop(step + 1)) or step == steps - 1
-                if now - since >= save_every or last:
+                bar.update(len(history.loss) - done)
+                done, now = len(history.loss), time.perf_counter()
+                if now - since >= save_every or done == steps or loop.stopped:
                     history.seconds += now - since
                     since = now
-                    # A finite loss can still have had an infinite gradient.
-                    if name := broken_tensor(model.named_parameters()):
-                        raise diverged(step, f"'{name}' is no longer finite")
+                    loop.require_finite_weights(done - 1)
                     if path:
-                        _save(path, model, optimizer, run, history)
-                if last:
-                    break
+                        resuming.save(path, model, optimizer, run, history)
         finally:
             bar.close()
-            for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate
+            loop.set_rates(1.0)
     model.eval()
     return history
-
-
-def _save(
-    path: Path,
-    model: nn.Module,
-    optimizer: Optimizer,
-    run: dict[str, Any],
-    history: History,
-) -> None:
-    groups = {
-        "model": model.state_dict(),
-        "random": devices.random_state(devices.device_of(model)),
-        "history": {"loss": torch.tensor(history.loss, dtype=torch.float64)},
-    }
-    for index, state in optimizer.state_dict()["state"].items():
-        groups[f"optimizer.{index}"] = state
-    tensors = {
-        f"{group}/{name}": tensor
-        for group, members in groups.items()
-        for name, tensor in members.items()
-    }
-    info = {"run": run, "seconds": history.seconds}
-    checkpoint.save(path, "training", tensors, info)
-
-
-def _resume(
-    path: Path, model: nn.Module, optimizer: Optimizer, run: dict[str, Any]
-) -> History:
-    tensors, info = checkpoint.load(path, "training")
-    checkpoint.require_same_settings(path, info["run"], run)
-    groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    for key, tensor in tensors.items():
-        group, name = key.split("/", 1)
-        groups[group][name] = tensor
-    with checkpoint.restoring(path):
-        model.load_state_dict(groups["model"])
-    parameters = [p for g in optimizer.param_groups for p in g["params"]]
-    state = optimizer.state_dict()
-    for index, parameter in enumerate(parameters):
-        # Fused optimisers pair a weight with its moments by place in memory,
-        # so a channels-last weight needs its moments laid out that way again.
-        state["state"][index] = {
-            name: torch.empty_like(parameter).copy_(tensor)
-            if tensor.ndim > 1 and tensor.shape == parameter.shape
-            else tensor
-            for name, tensor in groups[f"optimizer.{index}"].items()
-        }
-    optimizer.load_state_dict(state)
-    devices.set_random_state(groups["random"], devices.device_of(model))
-    return History(groups["history"]["loss"].tolist(), info["seconds"])

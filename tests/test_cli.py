@@ -37,7 +37,7 @@ def test_run_digits_prints_the_table_and_writes_its_files(
     [
         ("run digits --device cuda:99", "'cuda:99' is not available"),
         ("run digits --rate 30", "from 0 to 1"),
-        ("run digits --steps 0", "at least 1"),
+        ("run digits --steps 0", "from 1 up, not 0"),
         ("run digits --seed -1", "seed must be"),
         ("run digits --recipe fast", "paper, short"),
         ("run digits --transitions rows.json", "class 0 .* sums to 2"),

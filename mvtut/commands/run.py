@@ -1,5 +1,6 @@
 """`mvtut run`: the experiments."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -78,9 +79,11 @@ def digits(
         rate=rate,
         transitions=name,
     )
-    outcome = run(settings, seed, device, out)
-    figures = all_figures(outcome.results, mismatches(outcome))
-    _report(out, outcome.results, summary(outcome.results), figures)
+
+    def figures(outcome: Any) -> dict:
+        return all_figures(outcome.results, mismatches(outcome))
+
+    _conduct(run, settings, seed, device, out, summary, figures)
 
 
 @experiments.command()
@@ -98,9 +101,12 @@ def patches(
 
     changes = _all_steps(steps)
     out = out or _folder("patches", scale, seed, steps=steps)
-    outcome = run(settings_for(scale.value, **changes), seed, device, out)
-    figures = all_figures(outcome.pictures)
-    _report(out, outcome.results, summary(outcome.results), figures)
+    settings = settings_for(scale.value, **changes)
+
+    def figures(outcome: Any) -> dict:
+        return all_figures(outcome.pictures)
+
+    _conduct(run, settings, seed, device, out, summary, figures)
 
 
 @experiments.command()
@@ -118,9 +124,12 @@ def faces(
 
     changes = _all_steps(steps, "rbm_steps", "refiner_steps")
     out = out or _folder("faces", scale, seed, steps=steps)
-    outcome = run(settings_for(scale.value, **changes), seed, device, out)
-    figures = all_figures(outcome.results, pictures(outcome))
-    _report(out, outcome.results, summary(outcome.results), figures)
+    settings = settings_for(scale.value, **changes)
+
+    def figures(outcome: Any) -> dict:
+        return all_figures(outcome.results, pictures(outcome))
+
+    _conduct(run, settings, seed, device, out, summary, figures)
 
 
 @experiments.command()
@@ -138,9 +147,12 @@ def images(
 
     changes = _all_steps(steps, "rbm_steps", "refiner_steps")
     out = out or _folder("images", scale, seed, steps=steps)
-    outcome = run(settings_for(scale.value, **changes), seed, device, out)
-    figures = all_figures(outcome.results, outcome.pictures)
-    _report(out, outcome.results, summary(outcome.results), figures)
+    settings = settings_for(scale.value, **changes)
+
+    def figures(outcome: Any) -> dict:
+        return all_figures(outcome.results, outcome.pictures)
+
+    _conduct(run, settings, seed, device, out, summary, figures)
 
 
 @experiments.command()
@@ -167,9 +179,11 @@ def speech(
         scale.value, test_set=test_set or "core", **changes
     )
     out = out or _folder("speech", scale, seed, steps=steps, test=test_set)
-    outcome = run(settings, seed, device, out)
-    figures = {"decoded": spectrogram_figure(*transcribe(outcome))}
-    _report(out, outcome.results, summary(outcome.results), figures)
+
+    def figures(outcome: Any) -> dict:
+        return {"decoded": spectrogram_figure(*transcribe(outcome))}
+
+    _conduct(run, settings, seed, device, out, summary, figures)
 
 
 def _all_steps(steps: int | None, *others: str) -> dict[str, Any]:
@@ -181,9 +195,20 @@ def _folder(experiment: str, scale: str, seed: int, **options: object) -> Path:
     return Path("runs") / f"{experiment}-{scale}-{seed}{given}"
 
 
-def _report(out: Path, results: dict, summary: str, figures: dict) -> None:
+def _conduct(
+    run: Callable[..., Any],
+    settings: object,
+    seed: int,
+    device: str,
+    out: Path,
+    summary: Callable[[Any], str],
+    figures: Callable[[Any], dict],
+) -> None:
     from mvtut.display.results import save_figures
+    from mvtut.processes import team
 
-    print(summary)
-    save_figures(out, results, figures)
-    print(f"\nResults, figures and weights are in {out}")
+    with team(device) as own:
+        outcome = run(settings, seed, own, out)
+        print(summary(outcome.results))
+        save_figures(out, outcome.results, figures(outcome))
+        print(f"\nResults, figures and weights are in {out}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from mvtut.errors import InputError, MvtutError
+from mvtut.errors import InputError, MvtutError, WriteError
 
 log = logging.getLogger("mvtut")
 
@@ -189,26 +189,38 @@ def _download(source: Source, name: str) -> Path:
         raise Unavailable(f"{missing} MVTUT_OFFLINE forbids a download.")
     try:
         import pooch
+        from requests import RequestException
     except ImportError as error:
         raise Unavailable(f"{missing} downloading needs pooch.") from error
     pooch.get_logger().setLevel(logging.WARNING)
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     downloader = pooch.HTTPDownloader(progressbar=watched, timeout=(3, 30))
     checksum = source.files[name]
-    failures = []
+    failures, begun = [], False
     for mirror in source.mirrors:
         url = mirror + name
         try:
             return Path(
                 pooch.retrieve(url, checksum, name, folder, None, downloader)
             )
+        except RequestException as error:
+            failures.append(f"{url}: {type(error).__name__}")
+            # Only an error in mid-transfer comes without its request.
+            begun |= error.request is None and error.response is None
         except OSError as error:
-            failures.append(f"{url}: {error.strerror or type(error).__name__}")
+            raise WriteError(
+                f"Cannot write {folder / name}: {error.strerror or error}."
+            ) from error
         except ValueError as error:
             raise InputError(
                 f"The download of {url} has the wrong checksum, and was "
                 "discarded. Try again, or on another network."
             ) from error
+    if begun:  # the real set is within reach, so no stand-in will do
+        raise InputError(
+            f"The download of {name} broke off ({'; '.join(failures)}), and "
+            "was discarded. Try again, or set MVTUT_OFFLINE=1 for a stand-in."
+        )
     raise Unavailable(
         f"{missing} its download failed ({'; '.join(failures)})."
     )

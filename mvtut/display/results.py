@@ -1,6 +1,7 @@
 """Reading and reporting any experiment's results."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,22 +11,19 @@ from matplotlib.figure import Figure
 
 from mvtut.checkpoint import write_atomically
 from mvtut.display.figures import png
-from mvtut.errors import InputError
+from mvtut.errors import require_choice
+from mvtut.shipped import BOOK
 
 Results = Mapping[str, Any]  # as in results.json
 
 
 def recorded(name: str) -> Any:
-    """A file of book/results/, from the book's folder or any below it."""
-    here = Path.cwd()
-    for folder in here, *here.parents:
-        if (path := folder / "results" / name).exists():
-            return (
-                json.loads(path.read_bytes())
-                if path.suffix == ".json"
-                else path
-            )
-    raise InputError(f"There is no results/{name} at or above {here}.")
+    """The content of a JSON file of book/results/, or another's path."""
+    path = BOOK / "results" / name
+    require_choice(
+        "recorded result", name, sorted(os.listdir(BOOK / "results"))
+    )
+    return json.loads(path.read_bytes()) if path.suffix == ".json" else path
 
 
 def provenance(runs: Sequence[Results]) -> str:

@@ -36,11 +36,11 @@ def anneal(
     betas: list[float],
 ) -> Tensor:
     """Log weights of mean Z₁ / Z₀, from exact samples x of the first model."""
-    log_w = torch.zeros(len(x), dtype=torch.float64)
+    gains = []
     for old, new in pairwise(betas):
-        log_w += (free_energy(old, x) - free_energy(new, x)).cpu()
+        gains.append(free_energy(old, x) - free_energy(new, x))
         x = move(new, x)
-    return log_w
+    return torch.stack(gains).cpu().sum(0, dtype=torch.float64)
 
 
 class Blend(Energy):

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from mvtut.devices import device_of, seeded
 from mvtut.energy.conditional import settle
-from mvtut.energy.fpcd import Learning, fit
+from mvtut.energy.fitting import fit
+from mvtut.energy.fpcd import Learning
 from mvtut.energy.gated import GatedEnergy
 from mvtut.energy.rbm import BinaryRBM, CentredRBM, flip
 from mvtut.errors import InputError
@@ -62,6 +63,14 @@ class Stack(nn.Module):
         for _ in range(sweeps):
             below = top.gibbs(below)
         return self.descend(below, layer - 1, draw=True)
+
+    def sample(
+        self, h: Tensor, x: Tensor, layer: int, sweeps: int, solver_steps: int
+    ) -> Tensor:
+        """`dream`, and then the inputs given layer 1, solved for from x."""
+        field = self.layers[0]
+        units = field.split(self.dream(h, layer, sweeps))
+        return settle(field, units, x, lambda v: v, solver_steps, draw=True)
 
     @torch.no_grad()
     def fill_round(

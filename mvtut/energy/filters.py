@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mvtut.solvers import matrix_sign
+
 
 class FilterBank(nn.Module):
     """A matrix C of shape (inputs, outputs), which need never be formed.
@@ -38,10 +40,10 @@ class FilterBank(nn.Module):
         # The nearest such matrix has the larger singular values cut to size.
         W = self.weight
         W = W.mT if W.shape[-2] < W.shape[-1] else W  # the smaller product
-        exact = W.cpu().double()  # MPS has no eigendecomposition
-        squares, axes = torch.linalg.eigh(exact.mT @ exact)
-        excess = 1 - gain / squares.clamp(min=gain**2).sqrt()
-        W.sub_(W @ ((axes * excess.unsqueeze(-2)) @ axes.mT).to(W))
+        eye = torch.eye(W.shape[-1], dtype=W.dtype, device=W.device)
+        # It projects on the axes whose singular values exceed `gain`.
+        larger = (eye + matrix_sign(W.mT @ W - gain**2 * eye, 24)) / 2
+        W.sub_((W - gain * matrix_sign(W, 16)) @ larger)
 
     def matrix(self) -> Tensor:
         """C itself, a filter in each column."""

@@ -4,22 +4,18 @@ The gradient of -log p is E_data[∇F] - E_model[∇F]. The three methods differ
 only in where the model's samples come from.
 """
 
-from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
-from mvtut.checkpoint import fingerprint
-from mvtut.devices import Precision, autocast, device_of, seeded
 from mvtut.energy.gated import GatedEnergy
 from mvtut.energy.hmc import HMC, Energy
-from mvtut.energy.pooling import MatrixPooling
-from mvtut.energy.rbm import BinaryRBM, flip
+from mvtut.energy.rbm import BinaryRBM
 from mvtut.errors import InputError, require_choice
-from mvtut.training import ShuffledRows, train, warm_up_and_decay
+from mvtut.processes import average, gather, portion
 
 DIAGNOSTICS = "data_energy", "sample_energy", "acceptance", "step_size"
 
@@ -45,6 +41,7 @@ class Learner(nn.Module):
 
     chains: Tensor
     trace: Tensor  # (steps, 4): the DIAGNOSTICS at each step
+    energies: Tensor  # the last mean F of the data, and of the samples
     seconds: float
 
     def __init__(
@@ -54,6 +51,7 @@ class Learner(nn.Module):
         self.model, self.how = model, how
         self.register_buffer("chains", chains)
         self.register_buffer("trace", torch.zeros(steps, len(DIAGNOSTICS)))
+        self.register_buffer("energies", torch.zeros(2), persistent=False)
         exact = how.gibbs or isinstance(model, BinaryRBM)
         self.hmc = None if exact else HMC(steps=how.leapfrog_steps)
         # The chains' own copy of the model, at slow + fast weights.
@@ -67,19 +65,30 @@ class Learner(nn.Module):
     def sample(self, data: Tensor) -> Tensor:
         """CD starts from the data. PCD and FPCD go on from where they were."""
         energy = self.perturbed or self.model
+        x = portion(self.chains)  # all of them, unless processes split them
         # Chains cross between modes too seldom to keep each one populated.
         # Restarts do that, and add no bias once the model fits the data.
         rate = 1.0 if self.how.method == "cd" else self.how.restarts
-        restart = torch.rand_like(self.chains[:, :1]) < rate
-        rows = torch.arange(len(restart), device=data.device) % len(data)
-        x = torch.where(restart, data[rows], self.chains)
+        restart = torch.rand_like(x[:, :1]) < rate
+        rows = torch.arange(len(x), device=data.device) % len(data)
+        x = torch.where(restart, data[rows], x)
         if self.hmc:
-            self.chains = self.hmc(energy, x)
+            x = self.hmc(energy, x)
+            for state in self.hmc.buffers():  # one step size for all chains
+                state.copy_(average(state))
         elif isinstance(energy, BinaryRBM | GatedEnergy):
-            self.chains = energy.gibbs(x)
+            x = energy.gibbs(x)
         else:
             raise InputError("Only RBMs and gated MRFs have a Gibbs step.")
-        return self.chains
+        self.chains = gather(x, len(self.chains))
+        return x
+
+    def loss(self, data: Tensor, samples: Tensor) -> Tensor:
+        """Not -log p, but it has the same gradient."""
+        F = self.model.free_energy(torch.cat([data, samples]))
+        of_data, of_samples = F[: len(data)].mean(), F[len(data) :].mean()
+        self.energies.copy_(torch.stack([of_data, of_samples]).detach())
+        return of_data - of_samples
 
     @torch.no_grad()
     def after_update(self, fade: float = 1.0) -> None:
@@ -98,145 +107,14 @@ class Learner(nn.Module):
             torch.add(slow, fast, out=both)
         self.perturbed.constrain()
 
+    def note(self, step: int) -> None:
+        """Fill in a row of the trace. A Gibbs step always accepts."""
+        row = self.trace[step]
+        row[:2] = average(self.energies)
+        if self.hmc:
+            row[2], row[3] = self.hmc.acceptance, self.hmc.step_size
+        else:
+            row[2].fill_(1)
+
     def diagnostics(self) -> dict[str, Tensor]:
         return dict(zip(DIAGNOSTICS, self.trace.cpu().T, strict=True))
-
-
-def fit(
-    model: Energy,
-    data: Tensor | Callable[[int], Tensor],
-    steps: int,
-    how: Learning | None = None,
-    *,
-    noise: Tensor | None = None,
-    watch: Callable[[int, Learner], object] | None = None,
-    seed: int = 0,
-    precision: Precision = "auto",
-    settings: Mapping[str, Any] | None = None,
-    **loop: Any,
-) -> Learner:
-    """Train `model` on the rows of `data`, on the model's device.
-
-    Args:
-        data: all rows, or a function from the step to a batch of them.
-        noise: standard deviations (D,) of noise to add to each batch.
-        watch: called with the step and the learner before each step.
-        precision: of a binary RBM. Real inputs always get float32 energies.
-        loop: goes to `mvtut.training.train`.
-    """
-    how = how or Learning()
-    settings = {**asdict(how), **(settings or {})}
-    device, like = device_of(model), next(model.parameters())
-    rows = data
-    if callable(data):
-        with seeded(seed, device):
-            data = data(0)  # stands for the rest in the checks below
-    if loop.get("path"):
-        # What defines the run, but is not among the weights.
-        if not callable(rows):  # a batch's last bits depend on the machine
-            settings["data"] = fingerprint(
-                [data] if noise is None else [data, noise]
-            )
-        settings["normalised"] = any(
-            getattr(part, "normalised", False) for part in model.modules()
-        )
-    data = check_rows(data, model).to(like)
-    order = ShuffledRows(len(data), how.batch_size, seed)
-    binary = isinstance(model, BinaryRBM)
-    precision = precision if binary else "float32"
-    with seeded(seed + 1, device):
-        shape = how.batch_size, data.shape[1]
-        if binary:
-            chains = flip(data.mean(0).expand(shape))
-        else:
-            chains = data.new_empty(shape).normal_()
-    learner = Learner(model, chains, how, max(steps, 0)).to(device)
-
-    pools = [m.P for m in model.modules() if isinstance(m, MatrixPooling)]
-    others = [p for p in model.parameters() if all(p is not P for P in pools)]
-    groups: list[dict[str, Any]] = [
-        {"params": others},
-        {"params": pools, "lr": how.learning_rate / 20},
-    ]
-    optimizer = torch.optim.Adam(
-        groups,
-        how.learning_rate,
-        betas=(0.5, 0.99),  # momentum would carry on past the slower chains
-        fused=True,
-    )
-
-    def batch(step: int) -> tuple[int, Tensor, Tensor]:
-        if watch:
-            watch(step, learner)
-        x = rows(step).to(like) if callable(rows) else data[order(step)]
-        if noise is not None:
-            x = x + noise.to(x) * torch.randn_like(x)
-        with autocast(device, precision):
-            return step, x, learner.sample(x)
-
-    def loss(item: tuple[int, Tensor, Tensor]) -> Tensor:
-        step, x, samples = item
-        F = model.free_energy(torch.cat([x, samples]))
-        of_data, of_samples = F[: len(x)].mean(), F[len(x) :].mean()
-        hmc = learner.hmc
-        state = (
-            (hmc.acceptance, hmc.step_size) if hmc else F.new_tensor([1, 0])
-        )
-        learner.trace[step] = torch.stack(
-            [of_data, of_samples, *state]
-        ).detach()
-        return of_data - of_samples
-
-    def updates() -> int:
-        return int(optimizer.state[others[0]].get("step", 0))
-
-    def before_update(*_: object) -> None:
-        if updates() < steps / 3:  # P waits until the filters mean something
-            for P in pools:
-                P.grad = None
-
-    def after_update(*_: object) -> None:
-        # Confining takes an eigendecomposition, so not at every step.
-        if isinstance(model, GatedEnergy) and (steps - updates()) % 10 == 0:
-            model.confine()
-        # Fast weights bias the chains, so they fade out toward the end.
-        learner.after_update(fade=1 - updates() / steps)
-
-    optimizer.register_step_pre_hook(before_update)
-    optimizer.register_step_post_hook(after_update)
-    learner.seconds = train(
-        learner,
-        batch,
-        loss,
-        optimizer,
-        steps,
-        schedule=warm_up_and_decay,
-        seed=seed,
-        precision=precision,
-        settings=settings,
-        **loop,
-    ).seconds
-    return learner
-
-
-def check_rows(data: Tensor, model: Energy) -> Tensor:
-    """Refuse data that `model` cannot be trained on."""
-    width = getattr(model, "inputs", None)
-    if data.ndim != 2 or not len(data) or width not in (None, data.shape[1]):
-        raise InputError(
-            f"The data have shape {tuple(data.shape)}, but the model needs "
-            f"(rows, {width or 'columns'})."
-        )
-    largest = torch.finfo(torch.float32).max
-    low, high, rule = -largest, largest, "finite"
-    if isinstance(model, BinaryRBM):
-        low, high, rule = 0, 1, "from 0 to 1"
-    least, most = data.aminmax()  # one pass; a NaN fails both comparisons
-    if not (least.item() >= low and most.item() <= high):
-        bad = ~((data >= low) & (data <= high))
-        row, column = bad.nonzero()[0].tolist()
-        raise InputError(
-            f"Row {row}, column {column} of the data is "
-            f"{data[row, column].item()}, but all values must be {rule}."
-        )
-    return data

@@ -87,6 +87,7 @@ class HMC(nn.Module):
             )
         self.steps, self.target, self.jitter = steps, target, jitter
         self.precision = precision
+        self.leapfrog = leapfrog  # or a compiled copy of it
         self.register_buffer("step_size", torch.tensor(float(step_size)))
         self.register_buffer("acceptance", torch.tensor(1.0))
 
@@ -105,7 +106,9 @@ class HMC(nn.Module):
         # Small products gain nothing from bfloat16.
         small = self.precision == "auto" and x.shape[1] < 32
         with autocast(x.device, "float32" if small else self.precision):
-            x_new, v_new = leapfrog(energy.gradient, x, v, step, self.steps)
+            x_new, v_new = self.leapfrog(
+                energy.gradient, x, v, step, self.steps
+            )
         before = energy.free_energy(x) + v.square().sum(-1) / 2
         after = energy.free_energy(x_new) + v_new.square().sum(-1) / 2
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from mvtut.devices import seeded
 from mvtut.energy.ais import log_partition
-from mvtut.energy.fpcd import fit
+from mvtut.energy.fitting import fit
 from mvtut.energy.gated import gated_energy
 from mvtut.energy.hmc import run_chains
 from mvtut.energy.table_model import TableModel, fit_coordinates

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mvtut.errors import InputError, require_choice
-from mvtut.experiments.runs import read_json
+from mvtut.experiments.runs import check_settings, read_json
 from mvtut.multiview.fitting import METHODS, Method, Optimisation
 from mvtut.multiview.pairs import swap_matrix, transition_table
 from mvtut.multiview.recipes import RECIPES, Design
@@ -49,9 +49,7 @@ class Settings:
     held_out: Literal["test", "validation"] = "test"
 
     def __post_init__(self) -> None:
-        if self.steps < 1:
-            raise InputError(f"Steps must be at least 1, not {self.steps}.")
-        require_choice("split", self.held_out, ("test", "validation"))
+        check_settings(self)
         tables = [
             transition_table(matrix, 10, m).tolist()
             for m, matrix in enumerate(self.transitions)

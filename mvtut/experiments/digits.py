@@ -1,6 +1,5 @@
 """MNIST–SVHN with mismatched pairs: the paper's Table III and its controls."""
 
-import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from mvtut.devices import resolve_device, seeded
 from mvtut.experiments import mismatch, runs
 from mvtut.experiments.digit_settings import Settings
 from mvtut.multiview import MMVAE, Pairs, evaluation, pair_by_class
+from mvtut.multiview.best import DigitReader
 from mvtut.multiview.fitting import Method, fit
 from mvtut.multiview.judges import train_judges
 from mvtut.multiview.recipes import digit_model, save_digit_model
@@ -124,77 +124,69 @@ def run(
     data: Digits | None = None,
     best: bool = True,
 ) -> Outcome:
-    """Train and evaluate each method, `best`, and its supervised twin.
-
-    With `out`, write results.json, weights and checkpoints there, and go on
-    from any checkpoints that it holds.
-    """
-    device = resolve_device(device)
-    out = None if out is None else Path(out)
+    """Train and evaluate each method, `best`, and its supervised twin."""
     data = data or load_digits()
     if settings.held_out == "validation":
         data = data[0].for_tuning(), data[1].for_tuning()
-    results = runs.identify(
-        dict(zip(VIEWS, data, strict=True)), settings, seed
-    )
-    train, test = make_pairs(data, settings, seed)
+    sets = dict(zip(VIEWS, data, strict=True))
+    variants = BEYOND if best else {}
 
-    def trial(steps: int) -> float:
-        brief = replace(settings, steps=steps)
-        return train_method("robust", train, brief, device=device)[1].seconds
+    def trial(brief: runs.Run, steps: int) -> None:
+        few = replace(settings, steps=steps)
+        _, history = train_method("robust", train, few, device=brief.device)
+        brief.seconds += history.seconds
 
-    with runs.claim(out, results):
-        if settings.scale == "paper":
-            total = settings.steps * (len(settings.methods) + 2 * best)
-            runs.announce_duration(trial, total, device)
-        metrics: dict[str, Any] = {}
-        models, seconds = {}, 0.0
+    with runs.start(sets, settings, seed, device, out) as job:
+        train, test = make_pairs(data, settings, seed)
+        how = train, settings, seed, job.device
+        job.announce(
+            trial, settings.steps * (len(settings.methods) + 2 * best)
+        )
+        models, readers, curves = {}, {}, {}
         for method in settings.methods:
-            path = runs.checkpoint_path(out, method)
-            model, history = train_method(
-                method, train, settings, seed, device, path
-            )
-            models[method] = model
-            metrics[method] = {"curve": _curve(history)}
-            seconds += history.seconds
+            path = runs.checkpoint_path(job.out, method)
+            models[method], history = train_method(method, *how, path)
+            curves[method] = {"curve": _curve(history)}
+            job.seconds += history.seconds
+        for name, variant in variants.items():
+            path = runs.checkpoint_path(job.out, name)
+            readers[name], history = mismatch.train_reader(variant, *how, path)
+            job.seconds += history.seconds
 
-        start = time.perf_counter()
-        for method, model in models.items():
-            scores = classify(model, method, train, test, settings)
-            metrics[method] = scores | metrics[method]
-        if settings.judge_steps:
-            judges = train_judges(train, settings.judge_steps, seed, device)
-            accuracy = evaluation.judge_accuracy(judges, test, device)
-            results["judges"] = dict(zip(VIEWS, accuracy, strict=True))
+        with job.evaluating() as metrics:
             for method, model in models.items():
-                with seeded(seed, device):
-                    metrics[method] |= generate(
-                        model, judges, test, settings.likelihood_size
-                    )
-        seconds += time.perf_counter() - start
-        for name, variant in BEYOND.items() if best else ():
-            path = runs.checkpoint_path(out, name)
-            reader, history = mismatch.train_reader(
-                variant, train, settings, seed, device, path
-            )
-            start = time.perf_counter()
-            metrics[name] = mismatch.assess(reader, train, test, settings)
-            seconds += history.seconds + time.perf_counter() - start
-            if out:
-                path = out / f"{name}.safetensors"
-                mismatch.save_reader(path, reader, data=results["data"])
-        results |= runs.conclude(device, seconds, metrics)
-        if out:
-            for method, model in models.items():
-                save_digit_model(
-                    out / f"{method}.safetensors",
-                    model,
-                    settings.design,
-                    method=method,
-                    data=results["data"],
+                scores = classify(model, method, train, test, settings)
+                metrics[method] = scores | curves[method]
+            if settings.judge_steps:
+                judges = train_judges(
+                    train, settings.judge_steps, seed, job.device
                 )
-            runs.write_json(out / "results.json", results)
-    return Outcome(results, models, test)
+                accuracy = evaluation.judge_accuracy(judges, test, job.device)
+                job.results["judges"] = dict(zip(VIEWS, accuracy, strict=True))
+                for method, model in models.items():
+                    with seeded(seed, job.device):
+                        metrics[method] |= generate(
+                            model, judges, test, settings.likelihood_size
+                        )
+            for name, reader in readers.items():
+                metrics[name] = mismatch.assess(reader, train, test, settings)
+            if job.out:
+                _save(job.out, models, readers, settings, job.results["data"])
+    return Outcome(job.results, models, test)
+
+
+def _save(
+    out: Path,
+    models: dict[Method, MMVAE],
+    readers: dict[str, DigitReader],
+    settings: Settings,
+    data: Any,
+) -> None:
+    for name, model in models.items():
+        path = out / f"{name}.safetensors"
+        save_digit_model(path, model, settings.design, method=name, data=data)
+    for label, reader in readers.items():
+        mismatch.save_reader(out / f"{label}.safetensors", reader, data=data)
 
 
 def mismatches(outcome: Outcome, count: int = 8) -> dict[str, dict[str, Any]]:

@@ -1,6 +1,5 @@
 """The deep gated MRF of faces: train it, then fill in and recognise."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +11,9 @@ import torch
 from torch import Tensor
 
 from mvtut.data.faces import Faces, load_expressions, load_lfw
-from mvtut.devices import resolve_device, seeded
+from mvtut.devices import seeded
+from mvtut.energy import Learning, fit
 from mvtut.energy.deep import Stack, grow
-from mvtut.energy.fpcd import Learning, fit
 from mvtut.experiments import runs
 from mvtut.experiments.expressions import recognise
 from mvtut.experiments.face_settings import Settings
@@ -48,58 +47,45 @@ def held_out_faces(data: Faces, count: int | None = None) -> Tensor:
 
 
 def train_model(
-    data: Data,
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-    out: Path | None = None,
-) -> tuple[FaceModel, float]:
-    """The model, on the CPU, and the seconds that its parts took."""
+    data: Data, settings: Settings, seed: int, job: runs.Run
+) -> FaceModel:
+    """The model comes back on the CPU."""
     collections = [d.train.images[:, 0] for d in data if d]
     shares = (0.75, 0.25) if len(collections) > 1 else (1.0,)
     gaussian = PixelGaussian.fit(collections, shares)
-    draw = drawer(collections, shares)
-
-    def loop(name: str) -> dict[str, Any]:
-        return {"path": runs.checkpoint_path(out, name), "progress": name}
+    there = gaussian.to(job.device)
+    draw = drawer(collections, shares, job.device)
 
     def batch(size: int, _: int) -> Tensor:
-        return normalise(draw(size), gaussian)
+        return normalise(draw(size), there)
 
     with seeded(seed):
-        refiner = Refiner(settings.design.width).to(device)
-        field, rbms = (
-            settings.design.field().to(device),
-            settings.design.rbms(),
-        )
-    seconds = fit(
+        refiner = Refiner(settings.design.width).to(job.device)
+        field = settings.design.field().to(job.device)
+        rbms = settings.design.rbms()
+    job.seconds += fit(
         field,
         partial(batch, FIELD.batch_size),
         settings.steps,
         FIELD,
         seed=seed,
-        **loop("layer1"),
+        **job.loop("layer1"),
     ).seconds
     stack = Stack([field])
-    seconds += grow(
+    job.seconds += grow(
         stack,
         rbms,
         partial(batch, RBMS.batch_size),
         settings.rbm_steps,
         RBMS,
         seed=seed,
-        loop=lambda layer: loop(f"layer{layer}"),
+        loop=lambda layer: job.loop(f"layer{layer}"),
     )
-    seconds += fit_refiner(
-        refiner,
-        gaussian,
-        draw,
-        settings.refiner_steps,
-        seed,
-        **loop("refiner"),
+    steps = settings.refiner_steps
+    job.seconds += fit_refiner(
+        refiner, there, draw, steps, seed, **job.loop("refiner")
     )
-    model = FaceModel(settings.design, gaussian, stack.cpu(), refiner.cpu())
-    return model, seconds
+    return FaceModel(settings.design, gaussian, stack.cpu(), refiner.cpu())
 
 
 def scores(
@@ -169,48 +155,31 @@ def run(
     out: str | Path | None = None,
     data: Data | None = None,
 ) -> Outcome:
-    """Train without labels, then evaluate.
-
-    With `out`, write results.json, weights and checkpoints there, and go on
-    from any checkpoints that it holds.
-    """
-    device = resolve_device(device)
-    out = None if out is None else Path(out)
+    """Train without labels, then evaluate."""
     lfw, expressions = data or load_faces()
     if settings.held_out == "validation":
         lfw = lfw.for_tuning()
         expressions = expressions and expressions.for_tuning()
     data = lfw, expressions
     sets = {"lfw": lfw} | ({"expressions": expressions} if expressions else {})
-    results = runs.identify(sets, settings, seed)
 
-    def trial(steps: int) -> float:
-        brief = replace(
-            settings, steps=steps, rbm_steps=1, refiner_steps=steps
-        )
-        return train_model((lfw, None), brief, seed, device)[1]
+    def trial(brief: runs.Run, steps: int) -> None:
+        few = replace(settings, steps=steps, rbm_steps=1, refiner_steps=steps)
+        train_model((lfw, None), few, seed, brief)
 
-    with runs.claim(out, results):
-        if settings.scale == "paper":
-            runs.announce_duration(trial, settings.steps, device)
-        model, seconds = train_model(data, settings, seed, device, out)
-        model.notes = dict(results)
-        if out:  # and evaluate what was stored, which is rounded
-            model.save(out / "faces.safetensors")
-            model = FaceModel.load(out / "faces.safetensors")
-        start = time.perf_counter()
-        test = held_out_faces(lfw, min(32, (settings.test_faces or 999) // 4))
-        metrics = {
-            "inpainting": inpainting(model, data, settings),
-            "spread": spread_of_samples(model, test),
-            "recognition": expressions
-            and recognise(model, expressions, settings, seed),
-        }
-        seconds += time.perf_counter() - start
-        results |= runs.conclude(device, seconds, metrics)
-        if out:
-            runs.write_json(out / "results.json", results)
-    return Outcome(results, model, test)
+    with runs.start(sets, settings, seed, device, out) as job:
+        job.announce(trial, settings.steps)
+        model = train_model(data, settings, seed, job)
+        with job.evaluating() as metrics:
+            model = job.store(model, "faces")
+            count = min(32, (settings.test_faces or 999) // 4)
+            test = held_out_faces(lfw, count)
+            metrics["inpainting"] = inpainting(model, data, settings)
+            metrics["spread"] = spread_of_samples(model, test)
+            metrics["recognition"] = expressions and recognise(
+                model, expressions, settings, seed
+            )
+    return Outcome(job.results, model, test)
 
 
 def pictures(outcome: Outcome) -> dict[str, Any]:

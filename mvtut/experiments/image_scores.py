@@ -1,6 +1,6 @@
 """How well a model of whole images fills in, and what its energy prefers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
+from scipy.stats import entropy
 from skimage.restoration import inpaint_biharmonic
 from torch import Tensor
 
 from mvtut.images.damage import DAMAGE
 from mvtut.images.model import ImageModel
+from mvtut.images.rivals import derivative_statistics
 from mvtut.masks import psnr
 
 SIDE = 128
@@ -62,6 +64,20 @@ def inpainting(
     return scores
 
 
+def derivatives(
+    photographs: Sequence[Tensor], samples: Mapping[str, Tensor]
+) -> dict[str, Any]:
+    """Each model's differences of neighbours, beside the photographs'."""
+    statistics = {
+        name: derivative_statistics(list(images))
+        for name, images in {"photographs": photographs, **samples}.items()
+    }
+    truth = statistics["photographs"]["histogram"]
+    for row in statistics.values():
+        row["divergence"] = float(entropy(truth, row["histogram"]))
+    return statistics
+
+
 def spoilt(images: Tensor) -> dict[str, Tensor]:
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(images.shape, generator=generator)
@@ -70,9 +86,7 @@ def spoilt(images: Tensor) -> dict[str, Tensor]:
         "noisy": (images + 0.02 * noise).clamp(0, 1),
         "shuffled": images.flatten(1)[:, order].view_as(images),
         "upside down": images.flip(1),
-        "mirrored": images.flip(
-            2
-        ),  # a control: photographs have no handedness
+        "mirrored": images.flip(2),  # a control: scenes have no handedness
     }
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mvtut.energy import Learning
-from mvtut.errors import InputError, require_choice
+from mvtut.errors import require_choice
+from mvtut.experiments.runs import check_settings
 
 # The models whose likelihoods are compared: each one's kind and pooling.
 MODELS = {
@@ -70,9 +71,7 @@ class Settings:
     held_out: Literal["test", "validation"] = "test"
 
     def __post_init__(self) -> None:
-        if self.steps < 1:
-            raise InputError(f"Steps must be at least 1, not {self.steps}.")
-        require_choice("split", self.held_out, ("test", "validation"))
+        check_settings(self)
         for name in self.models:
             require_choice("model", name, MODELS)
 

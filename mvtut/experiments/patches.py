@@ -1,10 +1,10 @@
 """Gated MRFs on natural image patches: filters, samples and likelihood."""
 
 import math
-import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from sklearn.mixture import GaussianMixture
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mvtut import checkpoint
 from mvtut.data.bsds500 import Photographs, cut_patches, load_bsds500
-from mvtut.devices import resolve_device, seeded
+from mvtut.devices import seeded
 from mvtut.energy import GatedEnergy, fit, gated_energy, log_partition
 from mvtut.energy.fpcd import Learner
 from mvtut.energy.hmc import run_chains
@@ -139,18 +139,10 @@ def run(
     out: str | Path | None = None,
     data: Photographs | None = None,
 ) -> Outcome:
-    """Train and score each model, and train the topographic map.
-
-    With `out`, write results.json, weights and checkpoints there, and go on
-    from any checkpoints that it holds.
-    """
-    device = resolve_device(device)
-    out = None if out is None else Path(out)
+    """Train and score each model, and train the topographic map."""
     data = data or load_bsds500()
     if settings.held_out == "validation":
         data = data.for_tuning()
-    results = runs.identify({"bsds500": data}, settings, seed)
-    patches = make_patches(data, settings.compared, settings, seed)
     designs = {
         name: architecture(*MODELS[name], settings.compared)
         for name in settings.models
@@ -159,53 +151,46 @@ def run(
         "mcrbm-normalised", "topographic", settings.mapped
     )
 
-    def learn(name: str, on: Patches, steps: int, **loop: Any) -> Learner:
+    def learn(name: str, job: runs.Run, steps: int) -> Learner:
         with seeded(seed):
-            model = gated_energy(**designs[name]).to(device)
-        return fit(
-            model, on.train, steps, settings.learning, seed=seed, **loop
-        )
+            model = gated_energy(**designs[name]).to(job.device)
+        rows, how = sets[name].train, settings.learning
+        learner = fit(model, rows, steps, how, seed=seed, **job.loop(name))
+        job.seconds += learner.seconds
+        return learner
 
-    with runs.claim(out, results):
-        if settings.scale == "paper":
-            runs.announce_duration(
-                lambda n: learn(settings.models[-1], patches, n).seconds,
-                settings.steps * len(designs),
-                device,
-            )
-        models, metrics, seconds = {}, {}, 0.0
-        pictures = {"data/samples": patches.pixels(patches.test[:SHOWN])}
-        for name, design in designs.items():
-            on = patches
-            if name == "map":
-                on = make_patches(data, settings.mapped, settings, seed)
-            path = runs.checkpoint_path(out, name)
-            learner = learn(name, on, settings.steps, path=path, progress=name)
-            start = time.perf_counter()
-            if name != "map":
-                metrics[name] = score(learner, on, settings, seed)
-            with seeded(seed, device):
-                pictures |= draw(name, learner, on)
-            seconds += learner.seconds + time.perf_counter() - start
-            assert isinstance(learner.model, GatedEnergy)
-            models[name] = learner.model
-            if out:
-                both = nn.ModuleList([learner.model, on.whitening])
-                info = {"design": design, "patch": on.shape, "data": data.name}
-                path = out / f"{name}.safetensors"
-                checkpoint.save(path, "patch model", both.state_dict(), info)
+    with runs.start({"bsds500": data}, settings, seed, device, out) as job:
+        patches = make_patches(data, settings.compared, settings, seed)
+        sets = dict.fromkeys(settings.models, patches)
+        sets["map"] = make_patches(data, settings.mapped, settings, seed)
+        job.announce(partial(learn, "map"), settings.steps * len(designs))
+        learners = {name: learn(name, job, settings.steps) for name in designs}
 
-        start = time.perf_counter()
-        with seeded(seed):
-            mcrbm = architecture(*MODELS["mcrbm"], settings.compared)
-            budget = count_parameters(gated_energy(**mcrbm))
-        metrics["gaussian"] = gaussian_mixture(patches, 1, seed)
-        metrics["mixture"] = gaussian_mixture(patches, budget, seed)
-        seconds += time.perf_counter() - start
-        results |= runs.conclude(device, seconds, metrics)
-        if out:
-            runs.write_json(out / "results.json", results)
-    return Outcome(results, models, pictures, patches)
+        with job.evaluating() as metrics:
+            pictures = {"data/samples": patches.pixels(patches.test[:SHOWN])}
+            for name, learner in learners.items():
+                if name != "map":
+                    metrics[name] = score(learner, patches, settings, seed)
+                with seeded(seed, job.device):
+                    pictures |= draw(name, learner, sets[name])
+                if job.out:
+                    path = job.out / f"{name}.safetensors"
+                    _save(path, learner, sets[name], designs[name], data.name)
+            with seeded(seed):
+                mcrbm = architecture(*MODELS["mcrbm"], settings.compared)
+                budget = count_parameters(gated_energy(**mcrbm))
+            metrics["gaussian"] = gaussian_mixture(patches, 1, seed)
+            metrics["mixture"] = gaussian_mixture(patches, budget, seed)
+    models = {k: cast(GatedEnergy, v.model) for k, v in learners.items()}
+    return Outcome(job.results, models, pictures, patches)
+
+
+def _save(
+    path: Path, learner: Learner, on: Patches, design: dict, data: str
+) -> None:
+    both = nn.ModuleList([learner.model, on.whitening])
+    info = {"design": design, "patch": on.shape, "data": data}
+    checkpoint.save(path, "patch model", both.state_dict(), info)
 
 
 def load_patch_model(path: str | Path) -> tuple[GatedEnergy, Whitening]:

@@ -3,9 +3,10 @@
 import json
 import logging
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,87 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from mvtut import __version__, checkpoint
-from mvtut.devices import describe_hardware
-from mvtut.errors import InputError
+from mvtut import __version__, checkpoint, processes
+from mvtut.devices import describe_hardware, resolve_device
+from mvtut.errors import InputError, require_choice, require_count
+
+OUTPUTS = "results.json", "*.png", "*.safetensors"
+
+
+@dataclass
+class Run:
+    """One experiment under way: first its training, then its evaluation."""
+
+    device: torch.device
+    out: Path | None = None
+    results: dict[str, Any] = field(default_factory=dict)  # as in results.json
+    seconds: float = 0.0  # of training, over all resumptions
+
+    def loop(self, name: object) -> dict[str, Any]:
+        """The options of `train` for the part of this name."""
+        path = checkpoint_path(self.out, str(name))
+        return {"path": path, "progress": str(name)}
+
+    def announce(
+        self, trial: Callable[["Run", int], object], steps: int
+    ) -> None:
+        """At the paper's scale, time `trial(run, n)` for an estimate."""
+        if self.results["settings"]["scale"] != "paper":
+            return
+        for n in 2, 10:  # the first pays for starting the device
+            trial(brief := Run(self.device), n)
+        logging.getLogger("mvtut").warning(
+            "All %s steps take about %s on this %s%s. The same command "
+            "resumes.",
+            f"{steps:,}",
+            timedelta(seconds=round(brief.seconds / n * steps)),
+            self.device.type.upper(),
+            ", or less if compiled" * (self.device.type == "cuda"),
+        )
+
+    def store(self, model: Any, name: str) -> Any:
+        """The model as its file gives it back, which is rounded."""
+        model.notes = dict(self.results)
+        if not self.out:
+            return model
+        model.save(path := self.out / f"{name}.safetensors")
+        return type(model).load(path)
+
+    @contextmanager
+    def evaluating(self) -> Iterator[dict[str, Any]]:
+        """Gives `metrics` to fill in. Of several processes, one gets here."""
+        processes.dismiss()
+        start, metrics = time.perf_counter(), dict[str, Any]()
+        yield metrics
+        self.seconds += time.perf_counter() - start
+        self.results |= conclude(self.device, self.seconds, metrics)
+        if self.out:
+            write_json(self.out / "results.json", self.results)
+
+
+@contextmanager
+def start(
+    data: Mapping[str, Any],
+    settings: Any,
+    seed: int,
+    device: str | torch.device,
+    out: str | Path | None,
+) -> Iterator[Run]:
+    """With `out`, the run is written there, and goes on from what is there."""
+    folder = None if out is None else Path(out)
+    run = Run(resolve_device(device), folder, identify(data, settings, seed))
+    leaders = processes.from_leader(json.dumps(run.results).encode())
+    checkpoint.require_same_settings(
+        "The first process", json.loads(leaders), run.results
+    )
+    with claim(None if processes.rank() else folder, run.results):
+        yield run
+
+
+def check_settings(settings: Any) -> None:
+    """The fields that every experiment's `Settings` has."""
+    require_count("Steps are", settings.steps)
+    require_choice("split", settings.held_out, ("test", "validation"))
 
 
 def identify(data: Mapping[str, Any], settings: Any, seed: int) -> dict:
@@ -45,19 +124,6 @@ def conclude(
         "seconds": seconds,
         "metrics": metrics,
     }
-
-
-def announce_duration(
-    trial: Callable[[int], float], steps: int, device: torch.device
-) -> None:
-    """Estimate a long run from `trial(n)`, the seconds that n steps take."""
-    trial(2)  # pays for starting the device
-    logging.getLogger("mvtut").warning(
-        "All %s steps take about %s on this %s. The same command resumes.",
-        f"{steps:,}",
-        timedelta(seconds=round(trial(10) / 10 * steps)),
-        device.type.upper(),
-    )
 
 
 def checkpoint_path(folder: Path | None, name: str) -> Path | None:
@@ -90,15 +156,18 @@ def claim(folder: Path | None, identity: Mapping[str, Any]) -> Iterator[None]:
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
-        raise InputError(f"Another run is writing to {folder}.") from error
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it to end, or "
+            "write somewhere else."
+        ) from error
     with lock:
         marker = folder / "run.json"
         if marker.exists():
             stored = read_json(marker)
             checkpoint.require_same_settings(folder, stored, identity)
-        elif (folder / "results.json").exists():
+        elif taken := [p for kind in OUTPUTS for p in folder.glob(kind)]:
             raise InputError(
-                f"{folder} already holds a results.json that is not this "
+                f"{folder} already holds {taken[0].name}, which is not this "
                 "run's. Write somewhere else."
             )
         else:

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from mvtut import checkpoint
 from mvtut.data.timit import Corpus, load_timit
-from mvtut.devices import resolve_device, seeded
+from mvtut.devices import seeded
+from mvtut.energy import Learning, fit
 from mvtut.energy.deep import Stack, grow
-from mvtut.energy.fpcd import Learning, fit
 from mvtut.experiments import runs
 from mvtut.experiments.speech_settings import Settings
 from mvtut.speech.frontend import CONTEXT, HOP, context_rows, filter_bank
@@ -23,7 +23,7 @@ from mvtut.speech.recogniser import Recogniser, align, gmm_hmm, tune
 
 FIELD = Learning(learning_rate=0.01, leapfrog_steps=10)
 RBMS = Learning("cd", learning_rate=0.004)
-BATCH = 512
+BATCH, WHITENED = 512, 50_000  # windows in a step, and behind the whitening
 RIDGE = 5.0  # added to each variance, so that whitening does not raise noise
 # Smooth curves over the 40 bands.
 CURVES = (torch.arange(8)[:, None] * torch.linspace(0, torch.pi, 40)).cos()
@@ -39,7 +39,9 @@ class Outcome:
 class Frames:
     """The training frames, in a copy for each stretch, with their states."""
 
-    def __init__(self, data: Corpus, settings: Settings, seed: int) -> None:
+    def __init__(
+        self, data: Corpus, settings: Settings, seed: int, device: torch.device
+    ) -> None:
         paths = align(data.train, seed)
         self.decoder = Decoder.fit([u.phones for u in data.train], paths)
         self.banks = [
@@ -47,51 +49,48 @@ class Frames:
             for stretch in settings.stretches
             for utterance in data.train
         ]
-        self.states = torch.tensor(np.hstack(paths * len(settings.stretches)))
-        self.frames = torch.from_numpy(np.vstack(self.banks))
-        self.rows = context_rows([len(bank) for bank in self.banks])
+        states = np.hstack(paths * len(settings.stretches))
+        self.states = torch.tensor(states, device=device)
+        self.frames = torch.from_numpy(np.vstack(self.banks)).to(device)
+        self.rows = context_rows([len(bank) for bank in self.banks]).to(device)
+        self.curves = CURVES.to(device)
 
     def draw(self, count: int, vary: bool = False) -> tuple[Tensor, Tensor]:
         """Random windows of 15 frames, and the state of each one's middle.
 
         With `vary`, each is faster or slower, and has another tone of voice.
         """
-        chosen = torch.randint(len(self.rows), (count,))
+        device = self.rows.device
+        chosen = torch.randint(len(self.rows), (count,), device=device)
         rows = self.rows[chosen]
         if vary:
             middle = CONTEXT // 2
-            pace = 0.7 + 0.6 * torch.rand(count, 1)
-            reach = (pace * (torch.arange(CONTEXT) - middle)).round().long()
+            pace = 0.7 + 0.6 * torch.rand(count, 1, device=device)
+            offsets = torch.arange(CONTEXT, device=device) - middle
+            reach = (pace * offsets).round().long()
             rows = rows.gather(1, (middle + reach).clamp(0, CONTEXT - 1))
         windows = self.frames[rows]
         if vary:
-            windows += 0.25 * torch.randn(count, 1, len(CURVES)) @ CURVES
+            tones = torch.randn(count, 1, len(CURVES), device=device)
+            windows += 0.25 * tones @ self.curves
         return windows.flatten(1), self.states[chosen]
 
 
 def train_network(
-    name: str,
-    frames: Frames,
-    settings: Settings,
-    seed: int,
-    device: torch.device,
-    out: Path | None = None,
-) -> tuple[AcousticModel, float]:
-    """One of `NETWORKS`, on the CPU, and the seconds that it took."""
-    design = settings.design
-    with seeded(seed):
+    name: str, frames: Frames, settings: Settings, seed: int, job: runs.Run
+) -> AcousticModel:
+    """One of `NETWORKS`. It comes back on the CPU."""
+    design, device = settings.design, job.device
+    with seeded(seed, device):
         model = AcousticModel(
             replace(design, kind="grbm") if name == "grbm" else design
         )
-        model.whitening.fit(frames.draw(50_000)[0], ridge=RIDGE)
-    shares = (
-        frames.states.bincount(minlength=STATES) + 50.0
-    )  # rare states gain little
+        model.whitening.fit(frames.draw(WHITENED)[0].cpu(), ridge=RIDGE)
+    # The 50 keeps rare states from gaining too much by their rarity.
+    shares = frames.states.cpu().bincount(minlength=STATES) + 50.0
     model.log_prior = (shares / shares.sum()).log()
-    mean, analysis = (
-        model.whitening.mean.float(),
-        model.whitening.analysis.float(),
-    )
+    mean = model.whitening.mean.float().to(device)
+    analysis = model.whitening.analysis.float().to(device)
 
     def examples(count: int) -> tuple[Tensor, Tensor]:
         windows, states = frames.draw(count, vary=True)
@@ -101,28 +100,27 @@ def train_network(
         return examples(FIELD.batch_size)[0]
 
     def loop(part: object) -> dict[str, Any]:
-        label = f"{name}-{part}"
-        return {"path": runs.checkpoint_path(out, label), "progress": label}
+        return job.loop(f"{name}-{part}")
 
     first, *rbms = model.stack.to(device).layers
     model.output.to(device)
-    seconds, steps = 0.0, settings.pretraining_steps
+    steps = settings.pretraining_steps
     if name == "random":  # centred too, so that only the weights differ
-        with seeded(seed), torch.no_grad():
-            y = examples(1024)[0].to(device)
+        with seeded(seed, device), torch.no_grad():
+            y = examples(1024)[0]
             for layer, rbm in enumerate(rbms, 1):
                 rbm.start_from(model.stack.features(y, layer))
     else:
-        seconds += fit(
+        job.seconds += fit(
             first, unlabelled, steps, FIELD, seed=seed, **loop(1)
         ).seconds
-        seconds += grow(
+        job.seconds += grow(
             Stack([first]), rbms, unlabelled, steps, RBMS, seed=seed, loop=loop
         )
-    seconds += fine_tune(
+    job.seconds += fine_tune(
         model, lambda _: examples(BATCH), settings.steps, seed, **loop("tuned")
     )
-    return model.cpu(), seconds
+    return model.cpu()
 
 
 def run(
@@ -132,59 +130,46 @@ def run(
     out: str | Path | None = None,
     data: Corpus | None = None,
 ) -> Outcome:
-    """All systems share the frames, the alignment and the bigram.
-
-    With `out`, write results.json, weights and checkpoints there, and go on
-    from any checkpoints that it holds.
-    """
-    device = resolve_device(device)
-    out = None if out is None else Path(out)
+    """All systems share the frames, the alignment and the bigram."""
     corpus = data or load_timit(settings.test_set)
     if settings.held_out == "validation":
         corpus = corpus.for_tuning()
-    results = runs.identify({"timit": corpus}, settings, seed)
 
-    with runs.claim(out, results):
+    def trial(brief: runs.Run, steps: int) -> None:
+        few = replace(settings, steps=steps, pretraining_steps=steps)
+        train_network("deep", frames, few, seed, brief)
+
+    with runs.start({"timit": corpus}, settings, seed, device, out) as job:
         start = time.perf_counter()
-        frames = Frames(corpus, settings, seed)
-        # More speech affords more components, and more frames for each.
-        unit = len(settings.stretches) * max(1, len(corpus.train) // 1500)
-        sizes = [unit * n for n in (25, 50, 100)]
-        states, held = frames.states.numpy(), corpus.validation
-        recognisers = {
-            "gmm_hmm": gmm_hmm(
-                frames.banks, states, frames.decoder, held, sizes, seed
-            )
+        frames = Frames(corpus, settings, seed, job.device)
+        job.seconds += time.perf_counter() - start
+        job.announce(trial, 2 * settings.steps)
+        networks = {
+            name: train_network(name, frames, settings, seed, job)
+            for name in settings.networks
         }
-        seconds = time.perf_counter() - start
 
-        def trial(steps: int) -> float:
-            brief = replace(settings, steps=steps, pretraining_steps=steps)
-            return train_network("deep", frames, brief, seed, device)[1]
-
-        if settings.scale == "paper":
-            runs.announce_duration(trial, 2 * settings.steps, device)
-        for name in settings.networks:
-            model, spent = train_network(
-                name, frames, settings, seed, device, out
-            )
-            start = time.perf_counter()
-            recognisers[name] = tune(model.scores, frames.decoder, held)[0]
-            seconds += spent + time.perf_counter() - start
-            if out:
-                path = out / f"{name}.safetensors"
-                save_recogniser(path, model, recognisers[name].decoder)
-        metrics = {
-            "per": {
-                k: r.error_rate(corpus.test) for k, r in recognisers.items()
-            },
-            "test_phones": sum(len(u.phones) for u in corpus.test),
-            "training_frames": len(states) // len(settings.stretches),
-        }
-        results |= runs.conclude(device, seconds, metrics)
-        if out:
-            runs.write_json(out / "results.json", results)
-    return Outcome(results, recognisers, corpus)
+        with job.evaluating() as metrics:
+            # More speech affords more components, and more frames for each.
+            unit = len(settings.stretches) * max(1, len(corpus.train) // 1500)
+            sizes = [unit * n for n in (25, 50, 100)]
+            states, held = frames.states.numpy(force=True), corpus.validation
+            systems = {
+                "gmm_hmm": gmm_hmm(
+                    frames.banks, states, frames.decoder, held, sizes, seed
+                )
+            }
+            for name, model in networks.items():
+                systems[name] = tune(model.scores, frames.decoder, held)[0]
+                if job.out:
+                    path = job.out / f"{name}.safetensors"
+                    save_recogniser(path, model, systems[name].decoder)
+            metrics["per"] = {
+                name: r.error_rate(corpus.test) for name, r in systems.items()
+            }
+            metrics["test_phones"] = sum(len(u.phones) for u in corpus.test)
+            metrics["training_frames"] = len(states) // len(settings.stretches)
+    return Outcome(job.results, systems, corpus)
 
 
 def transcribe(outcome: Outcome, index: int = 0) -> tuple[Any, dict[str, Any]]:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from mvtut.errors import require_choice, require_count
+from mvtut.errors import require_choice
+from mvtut.experiments.runs import check_settings
 from mvtut.speech.network import Design
 
 SCALES: dict[str, dict[str, Any]] = {
@@ -43,8 +44,7 @@ class Settings:
     held_out: Literal["test", "validation"] = "test"
 
     def __post_init__(self) -> None:
-        require_count("Steps are", self.steps)
-        require_choice("split", self.held_out, ("test", "validation"))
+        check_settings(self)
         require_choice("test set", self.test_set, ("core", "complete"))
         for name in self.networks:
             require_choice("network", name, NETWORKS)

@@ -44,13 +44,16 @@ class PixelGaussian:
         root = (axes / (variances + RIDGE).sqrt()) @ axes.T
         return cls(mean.float(), root.float())
 
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.mean.to(device), self.root.to(device))
+
     @cached_property
     def precision(self) -> Tensor:
         return self.root @ self.root
 
     @cached_property
     def inverse_root(self) -> Tensor:
-        return self.root.double().inverse().to(self.root)
+        return self.root.cpu().double().inverse().to(self.root)
 
     @cached_property
     def covariance(self) -> Tensor:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from mvtut import checkpoint
 from mvtut.devices import seeded
-from mvtut.energy.conditional import settle
+from mvtut.energy.conditional import gibbs_sweeps
 from mvtut.energy.deep import Stack
 from mvtut.energy.gated import GatedEnergy
 from mvtut.energy.local import LocalFilters
@@ -205,17 +205,15 @@ class FaceModel:
         require_count("n is", n)
         layer = len(self.stack.layers) if depth is None else depth
         self.stack.require_layer(layer)
-        field, faces = self.stack.layers[0], []
+        faces = []
         with seeded(seed):
             for rows in torch.arange(n).split(BLOCK):
                 y = torch.randn(len(rows), PIXELS)
                 if layer == 1:
-                    for _ in range(50):
-                        y = self.stack.fill_round(y, lambda v: v, 1, 20, True)
+                    y = gibbs_sweeps(self.stack.layers[0], y, 50, 20)
                 else:
-                    h = flip(self.stack.features(y, layer))
-                    h = field.split(self.stack.dream(h, layer, sweeps=200))
-                    y = settle(field, h, y, lambda v: v, 40, draw=True)
+                    top = flip(self.stack.features(y, layer))
+                    y = self.stack.sample(top, y, layer, 200, 40)
                 faces.append(self.gaussian.colour(TYPICAL * y))
         return torch.cat(faces).view(n, SIDE, SIDE).clamp(0, 1).numpy()
 

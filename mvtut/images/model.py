@@ -14,7 +14,7 @@ from torch import Tensor
 
 from mvtut import checkpoint
 from mvtut.devices import seeded
-from mvtut.energy.conditional import gibbs_sweeps, settle
+from mvtut.energy.conditional import gibbs_sweeps
 from mvtut.energy.deep import Stack
 from mvtut.energy.gated import GatedEnergy
 from mvtut.energy.parts import CovariancePart, MeanPart
@@ -89,6 +89,10 @@ class ImageModel:
         self.design, self.spectrum, self.refiner = design, spectrum, refiner
         self.weights, self.notes = weights, notes or {}
         self.stack = lru_cache(4)(self._stack)
+
+    def __reduce__(self) -> tuple[Any, ...]:  # joblib cannot send the cache
+        parts = self.design, self.spectrum, self.weights, self.refiner
+        return type(self), (*parts, self.notes)
 
     def _stack(self, shape: Shape) -> Stack:
         """The same weights, laid over an image of this shape."""
@@ -192,8 +196,7 @@ class ImageModel:
                 y = gibbs_sweeps(field, y, 40 if depth == 1 else 5, 30)
                 if depth > 1:
                     top = flip(stack.features(y, depth, draw=True))
-                    h = field.split(stack.dream(top, depth, sweeps=100))
-                    y = settle(field, h, y, lambda v: v, 100, draw=True)
+                    y = stack.sample(top, y, depth, 100, 100)
                 images.append(self.spectrum.colour(y.view(whole)))
         x = torch.stack(images)[:, : shape[0], : shape[1]]
         if clip:

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from mvtut.blocks import Block
-from mvtut.devices import device_of
+from mvtut.devices import device_of, send
 from mvtut.images.damage import random_damage
 from mvtut.images.restoring import gaussian_fill
 from mvtut.images.spectrum import Spectrum, apply, radius
 from mvtut.muon import minimise
+from mvtut.processes import portion
 from mvtut.resizing import spread_inward
 
 CROP, EDGE, BATCH = 64, 6, 8  # a crop's edge wraps round, and is not scored
@@ -35,9 +36,8 @@ class Refiner(nn.Module):
         """Better images, from those (B, h, w) that the Gaussian filled."""
         shape = x.shape[1], x.shape[2]
         y = apply(x - spectrum.mean, 1 / spectrum.on(shape).to(x))
-        blur = (
-            (-2 * (3 * torch.pi * radius(shape)) ** 2).exp().to(x)
-        )  # 3 pixels
+        frequencies = radius(shape, x.device)
+        blur = (-2 * (3 * torch.pi * frequencies) ** 2).exp()  # of 3 pixels
         contrast = (apply(y.square(), blur).clamp(min=0) + 1e-3).sqrt()
         planes = torch.stack([y / contrast, 2.0 * hole - 1], -1)
         return (
@@ -54,13 +54,16 @@ def fit_refiner(
     **loop: Any,
 ) -> float:
     """Minimise the log squared error. `crops(n, side)` gives random ones."""
+    device = device_of(refiner)
+    spectrum = spectrum.to(device)
 
     def batch(step: int) -> list[Tensor]:
         rng = np.random.default_rng([seed, step])
-        hole = torch.stack([random_damage(CROP, rng) for _ in range(BATCH)])
-        x = crops(BATCH, CROP)
+        holes = [random_damage(CROP, rng) for _ in range(BATCH)]
+        hole = send(portion(torch.stack(holes)), device)
+        x = crops(len(hole), CROP)
         filled = gaussian_fill(spectrum, spread_inward(x, ~hole), hole)
-        return [part.to(device_of(refiner)) for part in (x, filled, hole)]
+        return [x, filled, hole]
 
     def loss(examples: list[Tensor]) -> Tensor:
         x, filled, hole = examples

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mvtut.devices import CPU
 from mvtut.energy.tiled import Shape
 
 # Where the amplitude is tabulated, in cycles a pixel.
 FREQUENCIES = np.geomspace(1 / 256, 0.71, 40)
 
 
-def radius(shape: Shape) -> Tensor:
-    rows, columns = torch.fft.fftfreq(shape[0]), torch.fft.rfftfreq(shape[1])
-    return rows[:, None].hypot(columns)
+def radius(shape: Shape, device: torch.device = CPU) -> Tensor:
+    rows = torch.fft.fftfreq(shape[0], device=device)
+    return rows[:, None].hypot(torch.fft.rfftfreq(shape[1], device=device))
 
 
 def apply(x: Tensor, gains: Tensor) -> Tensor:
@@ -36,6 +37,12 @@ class Spectrum:
     def __init__(self, amplitudes: Tensor, mean: float) -> None:
         self.amplitudes, self.mean = amplitudes, mean
         self.on = lru_cache(8)(self._on)
+
+    def __reduce__(self) -> tuple[Any, ...]:  # joblib cannot send the cache
+        return type(self), (self.amplitudes, self.mean)
+
+    def to(self, device: torch.device) -> Self:
+        return type(self)(self.amplitudes.to(device), self.mean)
 
     @classmethod
     def fit(cls, images: Sequence[Tensor]) -> Self:
@@ -57,8 +64,9 @@ class Spectrum:
     def _on(self, shape: Shape) -> Tensor:
         """The amplitude of each component of an image of this shape."""
         places = radius(shape).clamp(min=1e-6).log()
-        logs = np.interp(places, np.log(FREQUENCIES), self.amplitudes.log())
-        return torch.tensor(logs).exp().float()
+        known = self.amplitudes.log().cpu()
+        logs = np.interp(places, np.log(FREQUENCIES), known)
+        return torch.tensor(logs).exp().float().to(self.amplitudes.device)
 
     def whiten(self, x: Tensor) -> Tensor:
         """Of images (..., h, w), whose edges need not meet."""

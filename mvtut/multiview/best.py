@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mvtut import compiling
 from mvtut.devices import device_of, precision_for, widen
 from mvtut.multiview import networks
 from mvtut.multiview.agreement import Agreement
@@ -16,6 +17,7 @@ from mvtut.multiview.likelihoods import Bernoulli, Laplace
 from mvtut.multiview.objectives import bound
 from mvtut.multiview.pairs import Pairs, as_float
 from mvtut.multiview.posteriors import assemble, side_by_side
+from mvtut.processes import portion
 from mvtut.training import History, ShuffledRows, train, warm_up_and_decay
 
 LATENT, FEATURES = 20, 256
@@ -115,7 +117,7 @@ def fit_reader(
     classes = torch.from_numpy(pairs.classes[0]).to(device)
     members, counts = classes.argsort(stable=True), classes.bincount()
     starts = counts.cumsum(0) - counts
-    order = ShuffledRows(len(pairs), batch_size, seed)
+    order = ShuffledRows(len(pairs), batch_size, seed, device)
     pairs = pairs.to(device)
 
     def partners(rows: Tensor) -> Tensor:
@@ -130,7 +132,7 @@ def fit_reader(
         return as_float(pairs.views[0][chosen]).mean(1)
 
     def batch(step: int) -> tuple[Any, ...]:
-        items = pairs[order(step)]
+        items = pairs[portion(order(step))]
         wanted = items if variant.objective == "usual" else items.restored()
         mnist, svhn = wanted.inputs()
         targets = [
@@ -143,6 +145,7 @@ def fit_reader(
         ]
         return inputs, targets, items.swapped, classes[items.clean[:, 0]]
 
+    loop.setdefault("compiled", compiling.worthwhile(device, steps))
     optimizer = torch.optim.AdamW(
         reader.parameters(), 4e-3, (0.9, 0.99), weight_decay=0.05, fused=True
     )

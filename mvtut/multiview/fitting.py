@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from mvtut import compiling
 from mvtut.checkpoint import fingerprint
 from mvtut.devices import device_of, precision_for
 from mvtut.errors import InputError
@@ -15,6 +16,7 @@ from mvtut.multiview.likelihoods import Bernoulli
 from mvtut.multiview.model import MMVAE, Views, count_items
 from mvtut.multiview.objectives import Gradient, bound
 from mvtut.multiview.pairs import Pairs
+from mvtut.processes import portion
 from mvtut.training import (
     History,
     ShuffledRows,
@@ -72,7 +74,10 @@ def fit(
         settings["data"] = fingerprint(
             [*pairs.views, pairs.clean, pairs.shown]
         )
+    device = device_of(model)
     loop.setdefault("precision", precision_for(pairs.views))
+    if loop.get("compiled") is None:
+        loop["compiled"] = compiling.worthwhile(device, steps)
     count_items(pairs[:1].inputs(), len(model.encoders))
     for m, view in enumerate(pairs.views):
         unit = view.dtype == torch.uint8 or 0 <= view.min() <= view.max() <= 1
@@ -81,11 +86,11 @@ def fit(
                 f"View {m} has a Bernoulli likelihood, and so needs values "
                 "from 0 to 1."
             )
-    seen, wanted = roles(method, pairs.to(device_of(model)))
-    order = ShuffledRows(len(pairs), how.batch_size, seed)
+    seen, wanted = roles(method, pairs.to(device))
+    order = ShuffledRows(len(pairs), how.batch_size, seed, device)
 
     def batch(step: int) -> tuple[Views, Views]:
-        rows = order(step)
+        rows = portion(order(step))
         inputs = [
             jitter(x, how.jitter) if how.jitter and x.ndim == 4 else x
             for x in seen[rows].inputs()

@@ -38,7 +38,7 @@ class EarlyStop:
     @torch.no_grad()
     def cost(self) -> float:
         model = cast(Inspector, self.average.module)
-        rows = torch.arange(len(self.labels))
+        rows = torch.arange(len(self.labels), device=self.labels.device)
         batches = rows.tensor_split(1 + len(rows) // (2 * BATCH))
         with seeded(0, self.labels.device):  # the same swaps at each check
             return sum(
@@ -159,7 +159,7 @@ def _train(
     )
     networks.to(device)  # the witness's float64 stays on the CPU
     views, labels = [x.to(device) for x in views], labels.to(device)
-    order = ShuffledRows(len(rows), BATCH, seed)
+    rows, order = rows.to(device), ShuffledRows(len(rows), BATCH, seed, device)
     stop = EarlyStop(model, [x[held] for x in views], labels[held])
     train(
         networks,

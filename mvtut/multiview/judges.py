@@ -23,12 +23,12 @@ def train_judges(
     svhn.insert(0, networks.Standardise())
     judges = nn.ModuleList([mnist, svhn]).to(device)
     pairs = pairs.to(device)
-    order = ShuffledRows(len(pairs), 128, seed)
+    order = ShuffledRows(len(pairs), 128, seed, device)
+    labels = torch.from_numpy(pairs.labels).to(device)
 
     def batch(step: int) -> tuple[list[Tensor], Tensor]:
-        items = pairs[order(step)]
-        labels = torch.from_numpy(items.labels).to(device)
-        return [jitter(x) for x in items.targets()], labels
+        rows = order(step)
+        return [jitter(x) for x in pairs[rows].targets()], labels[rows]
 
     def loss(data: tuple[list[Tensor], Tensor]) -> Tensor:
         (a, b), labels = data

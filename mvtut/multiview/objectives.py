@@ -61,7 +61,8 @@ def log_weights(
             [model.log_joint(targets, part, weighted) for part in parts]
         ).view(z.shape[:3])
         # Autocast would reuse these weights' casts, which carry no gradient.
-        torch.clear_autocast_cache()
+        if not torch.compiler.is_compiling():
+            torch.clear_autocast_cache()
     return log_p - log_mixture(experts, z)
 
 

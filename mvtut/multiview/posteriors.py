@@ -22,15 +22,15 @@ ALL_SUBSETS = 5  # views; with more, MoPoE's 2^M - 1 subsets are thinned out
 class MVAE(MMVAE):
     """q(z | x) ∝ p(z) Π q_m(z | x_m): the product of Gaussian experts."""
 
-    def subsets(self) -> Tensor:
+    def subsets(self, device: torch.device) -> Tensor:
         """(S, M) booleans: the views in each product."""
-        return torch.ones(1, len(self.encoders), dtype=torch.bool)
+        return torch.ones(1, len(self.encoders), device=device).bool()
 
     def combine(self, codes: list[Tensor], present: Tensor) -> Distribution:
         if not isinstance(self.latent, GaussianLatent):
             raise InputError("A product of experts needs a GaussianLatent.")
         experts = self.latent(*torch.stack(codes).chunk(2, -1))  # (M, B, L)
-        used = self.subsets().to(present.device)[..., None] & present
+        used = self.subsets(present.device)[..., None] & present
         # Precisions add, and so do precisions times means.
         each = used.unsqueeze(-1) / experts.variance  # (S, M, B, L)
         precision = each.sum(1) + 1 / self.latent.prior().variance
@@ -46,12 +46,13 @@ class MoPoE(MVAE):
     With many views it keeps each view alone, all but each, and all.
     """
 
-    def subsets(self) -> Tensor:
+    def subsets(self, device: torch.device) -> Tensor:
         M = len(self.encoders)
         if M > ALL_SUBSETS:
-            alone = torch.eye(M, dtype=torch.bool)
-            return torch.cat([alone, ~alone, super().subsets()])
-        return (torch.arange(1, 2**M)[:, None] >> torch.arange(M)) % 2 == 1
+            alone = torch.eye(M, dtype=torch.bool, device=device)
+            return torch.cat([alone, ~alone, super().subsets(device)])
+        numbers = torch.arange(2**M, device=device)
+        return (numbers[1:, None] >> numbers[:M]) % 2 == 1
 
 
 class CrossViewVAE(MMVAE):

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from mvtut.devices import device_of, widen
+from mvtut.devices import widen
 from mvtut.energy.deep import Stack
 from mvtut.energy.gated import gated_energy
 from mvtut.energy.rbm import CentredRBM
 from mvtut.energy.whitening import Whitening
 from mvtut.muon import minimise
+from mvtut.processes import portion
 from mvtut.speech.frontend import CONTEXT, FILTERS, context_rows
 from mvtut.speech.hmm import STATES
 
@@ -77,10 +78,9 @@ def fine_tune(
 ) -> float:
     """Back-propagate the states' cross-entropy through every layer."""
     trained = nn.ModuleList([model.stack, model.output])
-    device = device_of(trained)
 
     def loss(examples: tuple[Tensor, Tensor]) -> Tensor:
-        y, states = (part.to(device) for part in examples)
+        y, states = map(portion, examples)
         return F.cross_entropy(model(y), states)
 
     model.train()

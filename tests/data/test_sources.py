@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -5,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from mvtut.data import sources
-from mvtut.errors import InputError
+from mvtut.errors import InputError, WriteError
 
 CONTENT = b"digits" * 1000
 
@@ -51,6 +52,24 @@ def test_a_wrong_checksum_is_an_error_and_leaves_nothing(source, data_folder):
     with pytest.raises(InputError, match="checksum"):
         sources.locate(source("wrong"))
     assert not list((data_folder / "toy").iterdir())
+
+
+def test_a_download_that_breaks_off_is_no_reason_for_a_stand_in(
+    source, data_folder
+):
+    with pytest.raises(InputError, match="broke off"):
+        sources.locate(source("cut", "gone"))
+    assert not list((data_folder / "toy").iterdir())
+    assert sources.locate(source("good"))[0].read_bytes() == CONTENT
+
+
+def test_nor_is_a_full_disk(source, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("shutil.move", full)
+    with pytest.raises(WriteError, match=r"a\.bin: No space"):
+        sources.locate(source("good"))
 
 
 def test_only_a_missing_set_gives_way_to_the_stand_in(source):

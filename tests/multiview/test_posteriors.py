@@ -78,7 +78,7 @@ def test_an_absent_view_has_no_effect_on_its_row(name):
 
 def test_subsets_and_stand_ins():
     for M, count in (2, 3), (3, 7), (8, 17):
-        subsets = MoPoE([nn.Identity()] * M, *linear_parts(M)).subsets()
+        subsets = MoPoE([nn.Identity()] * M, *linear_parts(M)).subsets("cpu")
         assert len(subsets.unique(dim=0)) == count and subsets.any(1).all()
     present = torch.tensor([[0, 1, 0, 1]]).bool().T
     chosen = stand_ins(torch.arange(4.0).view(4, 1, 1), present)
