@@ -8,21 +8,23 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from mvtut.errors import InputError, WriteError
 
 FORMAT = 1
 MAX_BYTES = 16 << 30
+
+Model = TypeVar("Model", bound=nn.Module)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -163,6 +165,17 @@ def restoring(path: str | Path) -> Iterator[None]:
         ValueError,
     ) as error:
         raise InputError(f"{path} does not fit the model: {error}") from error
+
+
+def rebuild(
+    path: str | Path, kind: str, build: Callable[[dict[str, Any]], Model]
+) -> Model:
+    """`build(info)`, with the file's weights, on the CPU."""
+    weights, info = load(path, kind)
+    with restoring(path):
+        model = build(info)
+        model.load_state_dict(weights)
+    return model.eval()
 
 
 def fingerprint(tensors: Iterable[Tensor], checksum: int = 0) -> int:

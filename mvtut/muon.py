@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from mvtut.devices import autocast
 from mvtut.training import Batch, train, warm_up_and_decay
 
+DECAY = 0.05  # of the weights, for each unit of learning rate
+
 
 def orthogonalise(M: Tensor) -> Tensor:
     """M with its singular values brought near 1, by Newton–Schulz steps."""
@@ -31,10 +33,8 @@ def orthogonalise(M: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """Updates are as large as Adam's, so that the same rates suit both."""
 
-    def __init__(
-        self, parameters: Iterable[Tensor], lr: float, decay: float = 0.05
-    ) -> None:
-        super().__init__(parameters, {"lr": lr, "decay": decay})
+    def __init__(self, parameters: Iterable[Tensor], lr: float) -> None:
+        super().__init__(parameters, {"lr": lr})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -47,7 +47,7 @@ class Muon(torch.optim.Optimizer):
                     state["momentum"] = torch.zeros_like(p)
                 momentum = state["momentum"].lerp_(p.grad, 0.05)
                 M = p.grad.lerp(momentum, 0.95).reshape(len(p), -1)
-                p.mul_(1 - group["lr"] * group["decay"]).sub_(
+                p.mul_(1 - group["lr"] * DECAY).sub_(
                     orthogonalise(M).reshape(p.shape),
                     alpha=group["lr"] * 0.2 * max(M.shape) ** 0.5,
                 )

@@ -161,12 +161,12 @@ def read_fer2013(path: Path) -> Faces:
     return _faces(_part("FER2013", len(images), 35_887), images, labels, parts)
 
 
-def read_tfd(path: Path, fold: int = 0) -> Faces:
-    """One of its five folds. The unlabelled faces join the training ones."""
+def read_tfd(path: Path) -> Faces:
+    """The first of five folds. The unlabelled faces join the training ones."""
     try:
         stored = loadmat(path)
         images, labels = stored["images"], stored["labs_ex"].ravel()
-        roles = stored["folds"][:, fold].astype(int)  # 0: unlabelled
+        roles = stored["folds"][:, 0].astype(int)  # 0: unlabelled
     except (
         IndexError,
         KeyError,

@@ -44,15 +44,19 @@ def read_table(path: Path) -> pd.DataFrame | NDArray:
         case _:
             cells, mark = _read_text(path)
     # One block of objects is far quicker than thousands of typed columns.
-    stripped = np.frompyfunc(str.strip, 1, 1)(cells.fillna("").to_numpy())
-    cells = pd.DataFrame(stripped, cells.index, dtype=object)
-    if not (cells != "").any(axis=None):
+    text = np.frompyfunc(str.strip, 1, 1)(cells.to_numpy())
+    filled = pd.DataFrame(text.astype(bool), cells.index)
+    if not filled.any(axis=None):
         raise InputError(f"{path} is empty.")
-    table = _with_header(cells, mark, path)
-    if not (table != "").any(axis=None):
+    cells = pd.DataFrame(text, cells.index, dtype=object)
+    body = _with_header(cells, filled, mark, path)
+    kept = body.to_numpy().astype(bool)
+    if not kept.any():
         raise InputError(f"{path} has a header, and no rows.")
+    text = np.where(kept, body.to_numpy(), np.nan)
+    table = pd.DataFrame(text, body.index, body.columns, dtype=object)
     table.attrs = {"name": str(path), "mark": mark}
-    return table.mask(table == "")
+    return table
 
 
 def _read_array(path: Path) -> NDArray:
@@ -89,7 +93,7 @@ def _read_workbook(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path} has {len(used)} sheets with data, {used}. It needs one."
         )
-    return sheets[used[0]].rename(index=lambda row: row + 1)
+    return sheets[used[0]].fillna("").rename(index=lambda row: row + 1)
 
 
 def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
@@ -127,15 +131,14 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
                 f"{path}, row {n + 1} has {len(rows[n])} cells, and most have "
                 f"{width}. Look for a stray or missing {mark!r} or quote."
             )
-    cells = [(row + [""] * width)[:width] for row in rows]
-    return pd.DataFrame(cells, range(1, len(rows) + 1), dtype=object), mark
+    for row in rows:
+        row[width:] = [""] * (width - len(row))
+    return pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object), mark
 
 
 def _separator(text: str) -> str:
     """A tab or a semicolon comes before a comma, which may be decimal."""
-    lines = [line.strip(" ") for line in text[: 2**20].splitlines() if line][
-        :30
-    ]
+    lines = [x.strip(" ") for x in text[: 2**20].splitlines() if x][:30]
     bare = ["".join(line.split('"')[::2]) for line in lines]
     for mark in "\t;,|":
         if 2 * sum(mark in line for line in bare) > len(bare):
@@ -145,8 +148,11 @@ def _separator(text: str) -> str:
 
 
 def _numeric(cells: pd.Series, mark: str) -> pd.Series:
-    text = cells if mark == "," else cells.str.replace(",", ".")
-    return pd.to_numeric(text.str.replace("−", "-"), errors="coerce")
+    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
+    odd = cells[numbers.isna()].dropna().astype(str)  # most files have few
+    odd = odd if mark == "," else odd.str.replace(",", ".")
+    mended = pd.to_numeric(odd.str.replace("−", "-"), errors="coerce")
+    return numbers.fillna(mended)
 
 
 def _is_header(first: pd.Series, body: pd.DataFrame, mark: str) -> bool:
@@ -157,15 +163,16 @@ def _is_header(first: pd.Series, body: pd.DataFrame, mark: str) -> bool:
     if counted or any(map(called_id, named)):
         return True
     if words.sum() == len(named):  # a level would come again
-        return not (body == first).any().all()
+        return not all((body[n] == first[n]).any() for n in body)
     return any(
         _numeric(body[n][:50], mark).count() for n in first.index[words]
     )
 
 
-def _with_header(cells: pd.DataFrame, mark: str, path: Path) -> pd.DataFrame:
+def _with_header(
+    cells: pd.DataFrame, filled: pd.DataFrame, mark: str, path: Path
+) -> pd.DataFrame:
     """Above a header, empty rows and a title are dropped. Above data, not."""
-    filled = cells != ""
     block = cells.loc[:, filled.any()]
     counts = filled.sum(axis=1)
     start = counts.gt(0).idxmax()
@@ -200,11 +207,12 @@ def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Columns that are mostly numbers become numbers, or name a bad cell."""
     parsed, mark = {}, table.attrs["mark"]
     flat = pd.Series(table.to_numpy().ravel(), dtype=object)
-    commas = mark != "," and bool(
-        flat.str.fullmatch(r"-?\d+,\d+", na=False).any()
-    )
+    decimal = re.compile(r"-?\d+,\d+").fullmatch
+    commas = mark != "," and any(map(decimal, flat.dropna()))
     values = _numeric(flat, mark).to_numpy(float).reshape(table.shape)
-    plain = (np.isfinite(values) | table.isna().to_numpy()).all(0)
+    wrong = ~np.isfinite(values)
+    wrong[wrong] = pd.notna(table.to_numpy()[wrong])
+    plain = ~wrong.any(0)
     for label, numbers, easy in zip(table, values.T, plain, strict=True):
         if easy and not commas:
             parsed[label] = numbers

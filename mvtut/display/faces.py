@@ -23,6 +23,7 @@ METHODS = {
     "sparse": "Sparse coding",
     "deep": "Linear on layer 1",
 }
+MARKERS = dict(zip(METHODS, "osD^v", strict=True))
 REPAIRS = {
     "black": "left black",
     "gaussian": "Gaussian",
@@ -80,15 +81,13 @@ def summary(results: Results) -> str:
     return text_table(results, rows + occlusion_table(results, "case1_all"))
 
 
-def face_rows(
-    rows: Mapping[str, ArrayLike], columns: ArrayLike = ()
-) -> Figure:
+def face_rows(rows: Mapping[str, ArrayLike]) -> Figure:
     """A labelled row for each batch of grey images (n, h, w)."""
     count = len(np.asarray(next(iter(rows.values()))))
     figure, ax = panels(height=0.3 + 6.3 / count * len(rows))
     figure.set_layout_engine("compressed")
     planes = {name: np.asarray(x)[:, None] for name, x in rows.items()}
-    image_rows(ax, planes, list(np.asarray(columns)))
+    image_rows(ax, planes)
     return figure
 
 
@@ -96,18 +95,25 @@ def label_figure(results: Results) -> Figure:
     figure, ax = panels(height=3.2)
     for method, curve in results["metrics"]["recognition"]["clean"].items():
         counts = list(map(int, curve))
-        ax.semilogx(counts, list(curve.values()), "o-", label=METHODS[method])
+        style = {"marker": MARKERS[method], "label": METHODS[method]}
+        ax.semilogx(counts, list(curve.values()), **style)
     ax.set(xlabel="labelled faces", ylabel="accuracy on clean faces")
-    ax.legend(frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
 def occlusion_figure(results: Results, protocol: str) -> Figure:
     figure, axes = panels(2, 3.7, sharey=True)
     for ax, repair in zip(axes, ("black", "filled"), strict=True):
-        for method, title in METHODS.items():
+        for k, (method, title) in enumerate(METHODS.items()):
             row = accuracies(results, protocol, method, repair)
-            ax.plot(list(row), list(row.values()), "o", label=title)
+            places = (
+                np.arange(len(row)) + (k - 2) / 8
+            )  # so that none is hidden
+            ax.plot(
+                places, list(row.values()), MARKERS[method], label=title, ms=5
+            )
+        ax.set_xticks(range(len(row)), list(row))
         ax.set(title=f"hole {REPAIRS[repair]}", ylim=(0.1, 0.55))
         ax.tick_params("x", labelrotation=45)
         ax.grid(axis="y", alpha=0.3)

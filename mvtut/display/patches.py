@@ -57,10 +57,10 @@ def filter_grid(ax: Axes, filters: ArrayLike, title: str = "") -> None:
     ax.set_title(title)
 
 
-def filter_figure(pictures: Pictures, name: str = "mcrbm") -> Figure:
-    figure, (left, right) = panels(2, 3.9)
-    filter_grid(left, pictures[f"{name}/precision"], "precision filters")
-    filter_grid(right, pictures[f"{name}/mean"], "mean filters")
+def filter_figure(pictures: Pictures) -> Figure:
+    figure, (left, right) = panels(2, 4.1)
+    filter_grid(left, pictures["mcrbm/precision"], "precision filters")
+    filter_grid(right, pictures["mcrbm/mean"], "mean filters")
     return figure
 
 

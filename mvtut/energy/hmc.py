@@ -103,8 +103,8 @@ class HMC(nn.Module):
             step = step * ~fixed  # neither x nor v can change there
 
         v = torch.randn_like(x)
-        # Small products gain nothing from bfloat16.
-        small = self.precision == "auto" and x.shape[1] < 32
+        # Small products lose more by the casts than they gain by bfloat16.
+        small = self.precision == "auto" and x.numel() * x.shape[1] < 2e6
         with autocast(x.device, "float32" if small else self.precision):
             x_new, v_new = self.leapfrog(
                 energy.gradient, x, v, step, self.steps

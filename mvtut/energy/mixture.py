@@ -4,8 +4,6 @@ import math
 import warnings
 
 import torch
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
 from mvtut.energy.hmc import Energy
@@ -44,6 +42,10 @@ class Mixture(Energy):
 
 def covering_mixture(x: Tensor, seed: int = 0) -> Mixture:
     """A rough fit to the rows of x, and a unit Gaussian for what they miss."""
+    # Here, since `mvtut inpaint` would wait a second for them in vain.
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
     rows = x[:: max(1, len(x) // 4000)].cpu().double().numpy()
     count = min(8, 1 + len(rows) // 50)
     with warnings.catch_warnings():

@@ -22,6 +22,7 @@ from mvtut.training import History
 
 Digits = tuple[ImageSet, ImageSet]  # MNIST, then SVHN
 VIEWS = "mnist", "svhn"
+SHOWN = 8  # mismatched pairs in a figure
 BEYOND = {"best": mismatch.BEST, "supervised": mismatch.SUPERVISED}
 
 
@@ -189,7 +190,7 @@ def _save(
         mismatch.save_reader(out / f"{label}.safetensors", reader, data=data)
 
 
-def mismatches(outcome: Outcome, count: int = 8) -> dict[str, dict[str, Any]]:
+def mismatches(outcome: Outcome) -> dict[str, dict[str, Any]]:
     """For Figs. 4 and 5: test pairs with that view alone swapped.
 
     The first pairs of each class are taken, without looking at the result.
@@ -200,10 +201,10 @@ def mismatches(outcome: Outcome, count: int = 8) -> dict[str, dict[str, Any]]:
         only = test.swapped[:, m] & ~test.swapped[:, 1 - m]
         if not only.any():
             continue
-        pool = test[only][: 50 * count]
+        pool = test[only][: 50 * SHOWN]
         # Each item's rank within its class, so that classes take turns.
         rank = np.tril(pool.labels[:, None] == pool.labels).sum(1)
-        first = np.lexsort((pool.labels, rank))[:count]
+        first = np.lexsort((pool.labels, rank))[:SHOWN]
         pairs = pool[torch.from_numpy(first)]
         examples[view] = {
             "labels": pairs.labels,
@@ -216,7 +217,7 @@ def mismatches(outcome: Outcome, count: int = 8) -> dict[str, dict[str, Any]]:
     return examples
 
 
-def _curve(history: History, points: int = 25) -> list[float]:
-    """The mean training bound over equal stretches of the run."""
-    stretches = np.array_split(history.loss, min(points, len(history.loss)))
+def _curve(history: History) -> list[float]:
+    """The mean training bound over 25 equal stretches of the run."""
+    stretches = np.array_split(history.loss, min(25, len(history.loss)))
     return [round(-float(stretch.mean()), 2) for stretch in stretches]

@@ -168,8 +168,8 @@ def save_reader(path: str | Path, reader: DigitReader, **notes: Any) -> None:
 
 def load_reader(path: str | Path) -> DigitReader:
     """The `best` or `supervised` model that `mvtut run digits` wrote."""
-    weights, info = checkpoint.load(path, "digit reader")
-    with checkpoint.restoring(path):
-        reader = DigitReader(Variant(**info["variant"]))
-        reader.load_state_dict(weights)
-    return reader.eval()
+    return checkpoint.rebuild(
+        path,
+        "digit reader",
+        lambda info: DigitReader(Variant(**info["variant"])),
+    )

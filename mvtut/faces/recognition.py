@@ -36,9 +36,9 @@ def thumbnails(faces: Tensor) -> NDArray:
     return pixels(F.avg_pool2d(faces, 3))
 
 
-def gabor_filters(side: int = 15) -> Tensor:
-    """Five wavelengths at eight angles: complex, (40, side, side)."""
-    axis = torch.arange(side) - side // 2
+def gabor_filters() -> Tensor:
+    """Five wavelengths at eight angles: complex, (40, 15, 15)."""
+    axis = torch.arange(-7, 8)
     i, j = axis[:, None], axis[None]
     filters = []
     for wavelength in 3 * 2 ** (torch.arange(5) / 2):

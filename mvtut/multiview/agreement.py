@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from mvtut.devices import widen
 from mvtut.multiview.posteriors import side_by_side
 
+KEY = 32  # numbers
 CROWD = 256  # views of other items, kept to compare with after training
 SHARPNESS = 10.0  # the largest logit
 
@@ -21,19 +22,19 @@ SHARPNESS = 10.0  # the largest logit
 class Agreement(nn.Module):
     """Each view has a key, which the other views must guess."""
 
-    crowd: Tensor  # (M, CROWD, size)
+    crowd: Tensor  # (M, CROWD, KEY)
 
-    def __init__(self, widths: Sequence[int], size: int = 32) -> None:
+    def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
-        self.keys = nn.ModuleList(nn.Linear(w, size) for w in widths)
+        self.keys = nn.ModuleList(nn.Linear(w, KEY) for w in widths)
         self.guess = nn.ModuleList(
-            nn.Linear(sum(widths) + len(widths), size) for _ in widths
+            nn.Linear(sum(widths) + len(widths), KEY) for _ in widths
         )
-        self.register_buffer("crowd", torch.zeros(len(widths), CROWD, size))
+        self.register_buffer("crowd", torch.zeros(len(widths), CROWD, KEY))
 
     def _keys(self, codes: list[Tensor]) -> Tensor:
         keys = [key(code) for key, code in zip(self.keys, codes, strict=True)]
-        return F.normalize(widen(torch.stack(keys)), dim=-1)  # (M, B, size)
+        return F.normalize(widen(torch.stack(keys)), dim=-1)  # (M, B, KEY)
 
     def _guesses(self, codes: list[Tensor], present: Tensor) -> Tensor:
         views = torch.arange(len(codes), device=present.device)[:, None]

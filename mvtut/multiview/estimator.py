@@ -1,5 +1,6 @@
 """`MultiViewVAE`: paired data in its own units, some of it wrongly paired."""
 
+import math
 from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict
@@ -11,7 +12,12 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
@@ -31,7 +37,9 @@ from mvtut.multiview.posteriors import assemble
 MODULES = "encoders", "decoders", "likelihoods"
 
 
-class MultiViewVAE(TransformerMixin, BaseEstimator):
+class MultiViewVAE(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """Finds, and works round, items whose views do not belong together.
 
     `views` is a list with an array, DataFrame or tensor for each view, and a
@@ -204,6 +212,22 @@ class MultiViewVAE(TransformerMixin, BaseEstimator):
             self.model_.load_state_dict(state)
             self.contamination_ = self.model_.calibration.contamination()
         return self
+
+    @property
+    def n_features_in_(self) -> int:
+        """The entries of one item, over all views."""
+        return sum(math.prod(coder.shape) for coder in self.coders_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.model_.vae.latent.size
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.classifier_tags = ClassifierTags()  # given labels
+        return tags
 
     def _build(self) -> Inspector:
         coders, own = self.coders_, {}

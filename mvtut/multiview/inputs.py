@@ -68,7 +68,8 @@ def read_labels(y: ArrayLike | None, rows: int) -> tuple[NDArray, Tensor]:
     """The classes, and each row's place among them, or -1."""
     if y is None:
         return np.array([]), torch.full((rows,), -1)
-    table = pd.DataFrame(y.numpy(force=True) if isinstance(y, Tensor) else y)
+    y = y.numpy(force=True) if isinstance(y, Tensor) else y
+    table = pd.DataFrame(y if np.iterable(y) else np.array(y, ndmin=1))
     if table.shape != (rows, 1):
         raise InputError(
             f"y has shape {table.shape}, but needs one label for each of the "

@@ -103,7 +103,7 @@ def bound(
         return log_mean_exp(log_weights(model, experts, z, targets)).mean(0)
 
     with torch.no_grad():
-        log_w = log_weights(model, experts, z, targets)  # (K, M, B)
+        log_w = log_weights(model, experts, z.detach(), targets)  # (K, M, B)
         gumbel = -torch.empty_like(log_w).exponential_().log()
         pick = (log_w + gumbel).argmax(0, keepdim=True)  # k ~ w̄
     chosen = z.take_along_dim(pick.unsqueeze(-1), 0)  # (1, M, B, L)

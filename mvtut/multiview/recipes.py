@@ -99,8 +99,6 @@ def save_digit_model(
 
 def load_digit_model(path: str | Path) -> MMVAE:
     """A model that `mvtut run digits` wrote, on the CPU."""
-    weights, info = checkpoint.load(path, "digit model")
-    with checkpoint.restoring(path):
-        model = digit_model(Design(**info["design"]))
-        model.load_state_dict(weights)
-    return model.eval()
+    return checkpoint.rebuild(
+        path, "digit model", lambda info: digit_model(Design(**info["design"]))
+    )

@@ -57,3 +57,21 @@ def test_a_checkpoint_of_another_likelihood_is_refused(tmp_path):
 def test_mistakes_are_named(use, message):
     with pytest.raises(InputError, match=message):
         use(*constant(Bernoulli()))
+
+
+@pytest.mark.parametrize(
+    "method, sees, rebuilds", [("cm1", 0, 0), ("cm2", 1, 1), ("robust", 1, 0)]
+)
+def test_what_training_shows_the_encoder_and_asks_of_the_decoder(
+    method, sees, rebuilds
+):
+    model, _ = constant(Gaussian())
+    pairs = pair_by_class([[[0.0], [1.0]]], [[0, 1]], 4)
+    pairs = pairs.corrupt([[[0, 1], [0, 1]]])[pairs.labels == 0]  # 0 shows 1
+    seen = {}
+    for name, part in ("in", model.encoders), ("out", model.likelihoods):
+        part[0].register_forward_pre_hook(
+            lambda _, given, name=name: seen.update({name: given[-1]})
+        )
+    fit(model, pairs, method, 1, HOW)
+    assert (seen["in"] == sees).all() and (seen["out"] == rebuilds).all()

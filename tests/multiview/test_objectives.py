@@ -206,3 +206,21 @@ def test_bad_arguments_are_named(change, message):
     x = model.sample(4)
     with pytest.raises(InputError, match=message):
         bound(model, **{"inputs": x} | change(x))
+
+
+def test_the_chosen_sample_follows_the_weights_beyond_two_samples():
+    """At K = 2, noise of the wrong sign would choose just as well."""
+    model = toy(1)
+    x = repeated(model.sample(1), 200_000)
+    q = Normal(torch.zeros(1, 200_000, 1).double().requires_grad_(), 2.0)
+
+    def slopes(gradient):
+        torch.manual_seed(1)
+        value = bound(model, q, x, 10, gradient).sum()
+        return torch.autograd.grad(value, q.loc)[0].flatten()
+
+    # Given the samples, the resampled gradient has the dense one as its
+    # mean, so the difference is uncorrelated with the dense one.
+    dense = slopes("dense")
+    products = (slopes("resampled") - dense) * (dense - dense.mean())
+    assert abs(products.mean()) < 4 * products.std() / math.sqrt(len(dense))
