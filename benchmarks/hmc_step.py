@@ -5,17 +5,23 @@
 
 import json
 import sys
+from copy import deepcopy
 
 import numpy as np
 import torch
-from measure import time_steps
+from arithmetic import time_and_share
 
-from mvtut.devices import Precision
+from mvtut.compiling import fused
+from mvtut.devices import CPU, Precision
 from mvtut.energy import HMC, Energy, gated_energy
 
 
 def main(
-    problem: str, size: list[int], closed_form: bool, precision: Precision
+    problem: str,
+    size: list[int],
+    closed_form: bool,
+    precision: Precision,
+    compiled: bool,
 ) -> None:
     torch.manual_seed(0)
     model = gated_energy("mcrbm-normalised", size[0], size[1], size[2])
@@ -39,16 +45,20 @@ def main(
         step=tuner.step_size.numpy(),
     )
 
+    model.requires_grad_(True)  # as in training
     energy = model if closed_form else Energy(model.free_energy)
     hmc = HMC(tuner.step_size.item(), jitter=1, precision=precision).eval()
-    moved = []
+    plain, moved = deepcopy(hmc), []
+    if compiled:
+        hmc.leapfrog = fused(hmc.leapfrog, CPU)
 
     def step() -> None:
         nonlocal x
         before, x = x, hmc(energy, x)
         moved.append((x != before).any(1).float().mean().item())
 
-    print(json.dumps(time_steps(step) | {"acceptance": np.mean(moved)}))
+    timing = time_and_share(step, lambda: plain(energy, x), precision)
+    print(json.dumps(timing | {"acceptance": np.mean(moved)}))
 
 
 if __name__ == "__main__":

@@ -2,36 +2,40 @@
 
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 
 import torch
-from measure import time_steps
+from arithmetic import time_and_share
 
-from mvtut.devices import CPU, Precision, autocast, resolve_precision
+from mvtut.compiling import fused
+from mvtut.devices import CPU, Precision, autocast
 from mvtut.multiview.objectives import Gradient, bound
 from mvtut.multiview.recipes import RECIPES, digit_model
 from mvtut.training import amsgrad
 
 
 def main(
-    gradient: Gradient, precision: Precision, k: int, batch_size: int
+    k: int, gradient: Gradient, precision: Precision, compiled: bool
 ) -> None:
     model = digit_model(RECIPES["paper"].design)
     optimizer = amsgrad(model, 1e-3)
-    svhn = torch.rand(batch_size, 32, 32, 3).permute(0, 3, 1, 2)  # as loaded
-    views = [torch.rand(batch_size, 1, 28, 28), svhn]
+    svhn = torch.rand(128, 32, 32, 3).permute(0, 3, 1, 2)  # as loaded
+    views = [torch.rand(128, 1, 28, 28), svhn]
 
-    def step() -> None:
+    def loss() -> torch.Tensor:
+        return -bound(model, views, k=k, gradient=gradient).mean()
+
+    def step(objective: Callable[[], torch.Tensor] = loss) -> None:
         optimizer.zero_grad()
         with autocast(CPU, precision):
-            loss = -bound(model, views, k=k, gradient=gradient).mean()
-        loss.backward()
+            value = objective()
+        value.backward()
         optimizer.step()
 
-    facts = {
-        "parameters": sum(p.numel() for p in model.parameters()),
-        "precision": resolve_precision(precision, CPU),
-    }
-    print(json.dumps(time_steps(step) | facts))
+    timed = partial(step, fused(loss, CPU)) if compiled else step
+    facts = {"parameters": sum(p.numel() for p in model.parameters())}
+    print(json.dumps(time_and_share(timed, step, precision) | facts))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,10 @@ pair is seen twice. A small batch is the harder case for the noisier gradient.
 """
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from recording import RESULTS, require_real
 
 from mvtut.experiments import digits
 from mvtut.experiments.digit_settings import settings_for
@@ -21,6 +21,7 @@ GRADIENTS: tuple[Gradient, ...] = ("dense", "resampled")
 
 def main() -> None:
     data = digits.load_digits()
+    require_real(*data)
     paper = settings_for(recipe="paper", steps=STEPS)
     curves: dict[str, list[Any]] = {gradient: [] for gradient in GRADIENTS}
     for seed in range(3):
@@ -35,7 +36,7 @@ def main() -> None:
             curves[gradient].append(curve.round(2).tolist())
             print(gradient, "seed", seed, f"{curve[-1]:.1f}", flush=True)
     write_json(
-        Path(__file__).with_suffix(".json"),
+        RESULTS / "gradients.json",
         {
             "data": [str(d) for d in data],
             "batch_size": BATCH_SIZE,
