@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: book test lab bench setup
+.PHONY: book test lab bench gpu setup
 
 book: $(READY)  ## execute the chapters and build the site
 	$(BIN)/python scripts/build_book.py
@@ -11,15 +11,17 @@ test: $(READY)  ## lint, types, unit tests, chapters, browser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest -n auto
 
 lab: $(READY)  ## open the chapters in JupyterLab
 	$(BIN)/python scripts/lab.py
 
 bench: $(READY)  ## time mvtut beside its peers
 	$(BIN)/python benchmarks/run.py
-	$(BIN)/python benchmarks/learning_curves.py
-	$(BIN)/python benchmarks/features.py
+
+gpu: $(READY)  ## timings and tests on a CUDA device
+	$(BIN)/python -m benchmarks.gpu
 
 setup: $(READY)
 

@@ -2,7 +2,7 @@ title: Generative models that survive bad input
 author: The mvtut contributors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".*", _build, build, runs, "**/.ipynb_checkpoints"]
+exclude_patterns: [".*", _build, runs, mvtut-chapters, "**/.ipynb_checkpoints"]
 
 execute:
   # scripts/build_book.py fills this cache, so that nothing executes twice.
@@ -18,13 +18,20 @@ launch_buttons:
   binderhub_url: ""
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   recursive_update: true
   config:
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_theme_options:
       navbar_persistent: []  # or there are two search buttons
+    autodoc_default_options: {members: true, member-order: bysource}
+    autodoc_inherit_docstrings: false
+    autodoc_typehints_format: short
+    python_use_unqualified_type_names: true
+    toc_object_entries: false
+    napoleon_use_ivar: true
+    default_role: literal
     myst_heading_anchors: 3
     nb_execution_raise_on_error: true
     nb_render_markdown_format: myst

@@ -29,8 +29,14 @@ parts:
       - file: book/energy/tiles
       - file: book/energy/scenes
       - file: book/energy/speech
+  - caption: Both parts
+    numbered: 1
+    chapters:
+      - file: book/tricks
+      - file: book/closing
   - caption: Reference
     chapters:
+      - file: book/reference/sources
       - file: book/reference/commands
       - file: book/reference/data
       - file: book/reference/multiview
@@ -39,5 +45,8 @@ parts:
       - file: book/reference/pictures
       - file: book/reference/speech
       - file: book/reference/training
+      - file: book/reference/scaling
       - file: book/reference/performance
+      - file: book/reference/api
+      - file: book/reference/architecture
       - file: book/reference/development

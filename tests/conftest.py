@@ -7,10 +7,43 @@ import numpy as np
 import pytest
 import torch
 from scipy.io import savemat
+from threadpoolctl import threadpool_limits
 
 from mvtut import cli
 
 os.environ["MVTUT_OFFLINE"] = "1"  # tests never download a data set
+
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    threads = max(1, os.cpu_count() // int(workers))
+    os.environ["OMP_NUM_THREADS"] = str(threads)  # for kernels and commands
+    threadpool_limits(threads)
+    torch.set_num_threads(threads)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return min(4, os.cpu_count())  # each may need 2 GB
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file's tests share its fixtures, and so one worker."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            slow = "test_key_figures" in nodeid or "twenty_kills" in nodeid
+            return nodeid if slow else super()._split_scope(nodeid)
+
+    config.option.loadscopereorder = False
+    return Scheduling(config, log)
+
+
+def pytest_collection_modifyitems(items):
+    """The site needs the chapters, and short tests fill the end best."""
+    first = "test_chapters.py", "test_faults.py", "test_browser.py"
+    ranks = {name: rank for rank, name in enumerate(first)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(first)))
 
 
 @pytest.fixture(autouse=True)

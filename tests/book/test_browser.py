@@ -7,17 +7,21 @@ import socket
 import subprocess
 import sys
 import time
-from urllib.parse import urlsplit
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
 
+import jupytext
 import pytest
-from build_book import BOOK, CHAPTERS, ROOT, SITE, build
+from bs4 import BeautifulSoup
+from build_book import CHAPTERS, PAGES, ROOT, SITE, build
 from playwright.sync_api import Error, expect, sync_playwright
 
-PAGES = [
-    path.relative_to(BOOK).with_suffix("").as_posix()
-    for path in sorted(BOOK.rglob("*.md"))
-    if ".ipynb_checkpoints" not in path.parts
-]
+LINKS = "all => all.map(link => link.href)"
+TOO_WIDE = """() => [
+  document.documentElement, ...document.querySelectorAll("article div.math")
+].filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.id || e.tagName)"""
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +63,31 @@ def site():
     return SITE / "book"
 
 
+@cache
+def anchors(path):
+    soup = BeautifulSoup(path.read_text("utf-8"), "html.parser")
+    return {element["id"] for element in soup.select("[id]")}
+
+
+def broken(link):
+    url = urlsplit(link)
+    if url.scheme != "file":
+        return False
+    path, anchor = Path(url2pathname(url.path)), unquote(url.fragment)
+    return not path.is_file() or (anchor and anchor not in anchors(path))
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_the_download_is_the_notebook_that_was_executed(site, name):
+    def code(path):
+        cells = jupytext.read(path).cells
+        return [cell.source for cell in cells if cell.cell_type == "code"]
+
+    download = f"_sources/book/{name}.ipynb"
+    assert download in (site / f"{name}.html").read_text("utf-8")
+    assert code(SITE / download) == code(CHAPTERS[name])
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_page_works_offline(site, page, name):
     page.goto((site / f"{name}.html").as_uri())
@@ -72,9 +101,14 @@ def test_page_works_offline(site, page, name):
         "article img", "all => all.every(i => i.alt && i.naturalWidth)"
     )
     assert not page.outside
+    assert not [*filter(broken, page.eval_on_selector_all("a[href]", LINKS))]
+    assert page.locator("article .stderr, article .problematic").count() == 0
+
+    page.set_viewport_size({"width": 390, "height": 800})  # a phone
+    assert page.evaluate(TOO_WIDE) == []
 
     sliders = page.locator(".mvtut-slider").all()
-    assert sliders or not name.startswith(("multiview/", "energy/"))
+    assert len(sliders) == PAGES[name].read_text("utf-8").count("\nslider(")
     for slider in sliders:
         seen = []
         for key in "Home", "End":

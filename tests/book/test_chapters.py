@@ -1,8 +1,10 @@
 """Each chapter runs through papermill, and must reach its key figures."""
 
+import build_book
 import jupytext
 import pytest
 from build_book import CHAPTERS, execute, solutions
+from nbformat.v4 import new_code_cell, new_notebook
 
 # Wide enough for stand-in data and other hardware, and too narrow for a
 # lost log K, a wrong target or a biased gradient.
@@ -133,7 +135,24 @@ TOLERANCES = {
         "error_rate_of_the_GMM": (0, 0.5),
         "gain_from_the_HMM": (0.05, 1.5),
     },
+    "tricks": {
+        "saving_in_arithmetic": (2.5, 2.75),
+        "variance_over_prediction": (0.92, 1.08),
+        "gradient_error": (0, 1e-4),
+        "variance_under_a_rough_force": (0.96, 1.04),
+        "acceptance_under_a_rough_force": (0.3, 0.8),
+    },
+    "closing": {
+        "identity_error": (0, 1e-4),
+        "error_of_the_learnt_gradient": (0, 0.12),
+        "weight_error_at_one_level": (0.2, 0.4),
+        "weight_error_of_the_walk": (0, 0.06),
+        "cluster_width_of_the_walk": (0.28, 0.34),
+        "strays_drawn_at_once": (0.09, 0.16),
+        "strays_drawn_in_turn": (0.004, 0.02),
+    },
     "reference/performance": {},
+    "reference/sources": {},
 }
 
 # Seven training photographs are too few for the mean units to pay off.
@@ -165,3 +184,47 @@ def test_code_fits_the_page_and_solutions_check_themselves(name):
     assert not [x for x in "\n".join(code).splitlines() if len(x) > 79]
     assert len(folded) == CHAPTERS[name].read_text("utf-8").count("<details>")
     assert all("assert" in solution for solution in folded)
+
+
+@pytest.mark.parametrize("name", [n for n in TOLERANCES if TOLERANCES[n]])
+def test_a_chapter_has_all_of_its_parts(name):
+    text = CHAPTERS[name].read_text("utf-8")
+    for part in "slider(", "\n## Take-aways", "\n## Exercises":
+        assert part in text
+    assert len(solutions(jupytext.read(CHAPTERS[name]))) >= 2
+
+
+def test_only_what_was_edited_runs_again(tmp_path, monkeypatch):
+    front = CHAPTERS["index"].read_text("utf-8").split("# ")[0]
+    pages, ran = {name: tmp_path / f"{name}.md" for name in "ab"}, []
+    result = tmp_path / "results" / "b.json"
+    result.parent.mkdir()
+
+    def write(name, prose, code):
+        pages[name].write_text(
+            f"{front}{prose}\n```{{code-cell}}\n{code}\n```"
+        )
+
+    def run(code, _):
+        ran.append(code[0])
+        return new_notebook(cells=[new_code_cell(source) for source in code])
+
+    def executed():
+        ran.clear()
+        for name in pages:
+            execute(name)
+        return ran
+
+    monkeypatch.setattr(build_book, "CHAPTERS", pages)
+    monkeypatch.setattr(build_book, "BUILD", tmp_path)
+    monkeypatch.setattr(build_book, "_run", run)
+    monkeypatch.setattr("mvtut.shipped.BOOK", tmp_path)
+    write("a", "A.", "1")
+    write("b", "B.", "'b.json'")
+    assert len(executed()) == 2
+    write("a", "Other words.", "1")
+    assert executed() == []
+    write("a", "Other words.", "2")
+    assert executed() == ["2"]
+    result.write_text("{}")
+    assert executed() == ["'b.json'"]
