@@ -1,6 +1,5 @@
 """Each feature, through each interface. A case prepares a call to time."""
 
-import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from measure import launch
 from numpy.typing import NDArray
 from PIL import Image
 from skimage import data, restoration, transform
@@ -28,8 +28,7 @@ Work = Callable[[], object]
 
 
 def python(*arguments: str) -> Work:
-    command = sys.executable, *arguments
-    return partial(subprocess.run, command, check=True, capture_output=True)
+    return partial(launch, sys.executable, *arguments)
 
 
 def command(line: str) -> Work:

@@ -1,14 +1,15 @@
 """Time each of the cases once, in a new process, for features.json."""
 
 import os
+import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import cases
-from measure import peak_gb, seconds
+from measure import launch, peak_gb
 
 
 def timed(name: str, size: Any, peer: bool) -> dict[str, float]:
@@ -17,10 +18,14 @@ def timed(name: str, size: Any, peer: bool) -> dict[str, float]:
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         work = (cases.PEERS[name][1] if peer else every[name][0])(size)
-        return {"seconds": seconds(work), "peak_gb": peak_gb()}
+        start, result = time.perf_counter(), work()
+        seconds = time.perf_counter() - start
+        apart = getattr(work, "func", None) is launch
+        peak = cast(tuple, result)[1] if apart else peak_gb()
+        return {"seconds": seconds, "peak_gb": peak}
 
 
-def measure(only: str = "") -> dict[str, Any]:
+def measure() -> dict[str, Any]:
     context = get_context("forkserver")
     context.set_forkserver_preload(["cases"])
 
@@ -33,7 +38,7 @@ def measure(only: str = "") -> dict[str, Any]:
         results.values(), (cases.PYTHON, cases.COMMANDS), strict=True
     ):
         for name, (_, sizes, unit) in table.items():
-            for size in sizes if only in name else ():
+            for size in sizes:
                 row = {"name": name, "size": size, "unit": unit}
                 row |= apart(name, size, False)
                 if name in cases.PEERS and size in sizes[:2]:

@@ -2,11 +2,12 @@
 
     python -m benchmarks.gpu [DEVICE]
 
-It needs no installation, and no real data: a step costs the same on stand-ins.
-It writes gpu.json here, or in the folder that OUT names.
+mvtut need not be installed, nor the real data: a step costs the same on
+stand-ins. It writes gpu.json here, or in the folder that OUT names.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -22,12 +23,14 @@ from mvtut.devices import describe_hardware, resolve_device
 from mvtut.energy import fit, gated_energy
 from mvtut.experiments import digits
 from mvtut.experiments.digit_settings import settings_for
-from mvtut.experiments.runs import write_json
+from mvtut.experiments.runs import read_json, write_json
 from mvtut.multiview import fitting
 from mvtut.multiview.recipes import digit_model
 
 HERE = Path(__file__).resolve().parent
-LIMIT, WARM_UP, TIMED = 570, 10, 10.0  # seconds in all, steps, and seconds
+OUT = Path(os.environ.get("OUT", HERE)) / "gpu.json"
+WARM_UP, TIMED = 10, 8.0  # steps, and then seconds
+LIMIT, FOR_TIMINGS = 570, 240  # seconds in all, and of those
 
 
 def per_step(train: Callable[..., object], device: torch.device) -> dict:
@@ -49,10 +52,10 @@ def per_step(train: Callable[..., object], device: torch.device) -> dict:
     return facts | {"start_up_seconds": marks[1] - marks[0]}
 
 
-def main(name: str = "cuda") -> int:
-    device, start = resolve_device(name), time.perf_counter()
-    out = Path(os.environ.get("OUT", HERE)) / "gpu.json"
+def timings(name: str) -> None:
+    device = resolve_device(name)
     results: dict[str, Any] = {"hardware": describe_hardware(device)}
+    os.environ["MVTUT_OFFLINE"] = "1"
     paper = settings_for("paper")
     pairs, _ = digits.make_pairs(digits.load_digits(), paper)
 
@@ -75,16 +78,34 @@ def main(name: str = "cuda") -> int:
                 )
             results[label + ", compiled" * compiled] = timing
             print(label, "compiled" * compiled, timing, flush=True)
-            write_json(out, results)
+            write_json(OUT, results)
 
-    tests = HERE.parent / "tests" / "test_cuda.py"
-    status = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", tests],
-        env=os.environ | {"MVTUT_TEST_DEVICE": name},
-        timeout=LIMIT - (time.perf_counter() - start),
-    ).returncode
-    write_json(out, results | {"tests_passed": status == 0})
-    return status
+
+def within(seconds: float, *arguments: str) -> str:
+    """Run Python, and end it and its children if it takes longer."""
+    process = subprocess.Popen(
+        [sys.executable, *arguments], cwd=HERE.parent, start_new_session=True
+    )
+    try:
+        return "failed" if process.wait(seconds) else "passed"
+    except subprocess.TimeoutExpired:
+        return "ran out of time"
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def main(name: str = "cuda") -> int:
+    end = time.monotonic() + LIMIT
+    write_json(OUT, {"hardware": describe_hardware(resolve_device(name))})
+    os.environ["MVTUT_TEST_DEVICE"] = name
+    code = f"from benchmarks.gpu import timings; timings({name!r})"
+    outcomes = {"timings": within(FOR_TIMINGS, "-c", code)}
+    tests = "-m", "pytest", "-v", "tests/test_cuda.py"
+    outcomes["tests"] = within(end - time.monotonic(), *tests)
+    write_json(OUT, read_json(OUT) | outcomes)
+    print(outcomes)
+    return int(set(outcomes.values()) != {"passed"})
 
 
 if __name__ == "__main__":

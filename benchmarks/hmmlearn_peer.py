@@ -17,7 +17,7 @@ class Scored(BaseHMM):
 def main(problem: str) -> None:
     p = dict(np.load(problem))
     model, scores = Scored(len(p["moves"])), p["scores"].astype(float)
-    model.startprob_, model.transmat_ = p["moves"][0], p["moves"]
+    model.startprob_, model.transmat_ = np.exp(p["start"]), np.exp(p["moves"])
     assert (model.predict(scores) == p["path"]).mean() > 0.99  # by rounding
     print(json.dumps(time_steps(lambda: model.predict(scores))))
 

@@ -14,13 +14,18 @@ import torch
 
 HERE = Path(__file__).resolve().parent
 Timings = dict[str, dict[str, Any]]
+GB = 1e-9 if sys.platform == "darwin" else 1.024e-6  # in one unit of ru_maxrss
+# A process inherits its parent's peak memory, so a small one starts each.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def peak_gb() -> float:
-    """Of this process, or of the largest that it has started and seen end."""
-    whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
-    peak = max(resource.getrusage(who).ru_maxrss for who in whose)
-    return peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak * GB
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -42,9 +47,17 @@ def time_steps(step: Callable[[], object]) -> dict[str, Any]:
     }
 
 
+def launch(*command: Path | str) -> tuple[list[str], float]:
+    """The lines that it printed, and its peak memory in GB."""
+    launcher = sys.executable, "-S", "-c", LAUNCHER
+    output = subprocess.check_output([*launcher, *command], text=True)
+    *lines, peak = output.splitlines()
+    return lines, int(peak) * GB
+
+
 def call(python: Path | str, script: str, *arguments: object) -> Any:
-    """A process for each contestant, so that its peak memory is its own."""
-    command = [python, HERE / f"{script}.py", json.dumps(arguments)]
-    output = subprocess.check_output(command, text=True).splitlines()[-1]
+    output = launch(python, HERE / f"{script}.py", json.dumps(arguments))[0][
+        -1
+    ]
     print(script, *arguments, output[:60], flush=True)
     return json.loads(output)

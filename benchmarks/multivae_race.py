@@ -22,6 +22,8 @@ def standardise(_: nn.Module, inputs: tuple[Tensor]) -> Tensor:
 
 def with_short_recipe(mean_digit: Tensor) -> MMVAE:
     """As much of mvtut's recipe as its options and networks admit."""
+    # Its Bernoulli refuses grey levels otherwise.
+    torch.distributions.Distribution.set_default_validate_args(False)
     model = mmvae(
         K=1,
         loss="iwae_looser",

@@ -61,6 +61,7 @@ def save(
     header = json.dumps({"format": FORMAT, "kind": kind, "info": info})
     metadata = {"mvtut": header, "crc32": _checksum(header, copies)}
     content = safetensors.torch.save(copies, metadata)
+    _require_size(path, len(content))
     write_atomically(Path(path), content)
 
 
@@ -81,6 +82,14 @@ def load(
         return tensors, header["info"]
 
 
+def _require_size(path: str | Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{path} comes to {size / 2**30:,.0f} GiB, and the limit for a "
+            f"model file is {MAX_BYTES >> 30} GiB."
+        )
+
+
 def _checksum(header: str, tensors: Mapping[str, Tensor]) -> str:
     names = sorted(tensors)
     raw = (tensors[name].flatten().view(torch.uint8) for name in names)
@@ -96,11 +105,7 @@ def kind_of(path: str | Path) -> str:
 def _opened(path: str | Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder, not a model file.")
-    if (size := Path(path).stat().st_size) > MAX_BYTES:
-        raise InputError(
-            f"{path} has {size / 2**30:,.0f} GiB, and the limit for a model "
-            f"file is {MAX_BYTES >> 30} GiB."
-        )
+    _require_size(path, Path(path).stat().st_size)
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["mvtut"])

@@ -30,4 +30,6 @@ def fused(
 ) -> Callable[..., Any]:
     """On CUDA it is replayed as a graph, which reuses its outputs' memory."""
     mode = "reduce-overhead" if device.type == "cuda" else None
-    return torch.compile(function, mode=mode, dynamic=False)
+    compiled = torch.compile(function, mode=mode, dynamic=False)
+    # These models are too small to gain by a graph for each gradient bucket.
+    return torch._dynamo.config.patch(optimize_ddp=False)(compiled)

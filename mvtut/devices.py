@@ -65,11 +65,11 @@ def precision_for(data: Iterable[torch.Tensor]) -> Precision:
 
 
 def autocast(
-    device: torch.device, precision: Precision = "auto"
+    device: torch.device, precision: Precision = "auto", cache: bool = True
 ) -> torch.autocast:
     """Run matrix products in `precision`. Weights stay as they are."""
     enabled = resolve_precision(precision, device) == "bfloat16"
-    return torch.autocast(device.type, torch.bfloat16, enabled)
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache)
 
 
 def widen(x: torch.Tensor) -> torch.Tensor:

@@ -7,7 +7,7 @@ Each holds the whole model, and works on its share of every batch. Outside a
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -53,11 +53,13 @@ def team(device: str | torch.device = "auto") -> Iterator[torch.device]:
     if rank():
         logging.getLogger("mvtut").setLevel(logging.ERROR)
     try:
-        yield device
-    except _Dismissed:
-        pass
-    finally:
+        with suppress(_Dismissed):
+            yield device
         _disband()
+    finally:
+        # After an error, closing the group would wait for the others for
+        # ever. This process ends, and then torchrun ends them.
+        _joined = False
 
 
 def dismiss() -> None:

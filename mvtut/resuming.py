@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from mvtut import checkpoint, devices, processes
+from mvtut.errors import InputError
 
 
 @dataclass
@@ -71,6 +72,13 @@ def save(
     run: Mapping[str, Any],
     history: History,
 ) -> None:
+    for state in optimizer.state.values():
+        for name, value in state.items():
+            if not isinstance(value, Tensor | None):
+                raise InputError(
+                    f"The optimiser's '{name}' is not a tensor, so a "
+                    "checkpoint cannot hold it."
+                )
     if processes.rank() == 0:
         losses = torch.tensor(history.loss, dtype=torch.float64)
         tensors = capture(model, optimizer) | {"history/loss": losses}

@@ -55,7 +55,8 @@ class Stepper:
             own = np.random.SeedSequence(entropy).generate_state(1)
             devices.set_seed(int(own[0]), self.device)
         data = self.batch(step)
-        with devices.autocast(self.device, self.precision):
+        # Compiled code cannot clear the casts that a pass under no_grad made.
+        with devices.autocast(self.device, self.precision, not self.compiled):
             return loss(data)
 
     def update(self, step: int, careful: bool) -> Tensor:
@@ -91,17 +92,19 @@ class Stepper:
         """The losses of the next step, or on a GPU of the next stretch.
 
         Looking at a loss makes the host wait for the GPU. So a stretch runs
-        unwatched, and is taken again, step by step, only if it went wrong.
+        unwatched, and is taken again, step by step, only to explain a NaN.
         """
         if self.device.type == "cpu":
             return self.take(range(done, done + 1), careful=True)
         stretch = range(done, min(steps, done + STRETCH))
         before = resuming.capture(self.model, self.optimizer)
         losses = self.take(stretch, careful=False)
-        if all(map(math.isfinite, losses)):
+        if all(finite := list(map(math.isfinite, losses))):
             return losses
         resuming.restore(self.model, self.optimizer, before)
-        return self.take(stretch, careful=True)
+        bad = done + finite.index(False)
+        self.take(range(done, bad + 1), careful=True)
+        raise self.diverged(bad, "the loss was not finite, just that once")
 
     def require_finite_weights(self, step: int) -> None:
         """A finite loss can still have had an infinite gradient."""

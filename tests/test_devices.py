@@ -8,8 +8,11 @@ import on_pretend
 import pytest
 import tiny
 import torch
+from torch import nn
 
-from mvtut import compiling
+from mvtut import compiling, devices
+from mvtut.multiview import MMVAE, Gaussian, GaussianLatent, pair_by_class
+from mvtut.multiview.fitting import Optimisation, fit
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +52,19 @@ def test_the_estimators_never_wait_and_agree_with_the_cpu(ask):
 def test_a_nan_in_an_unwatched_stretch_is_traced_to_its_step(ask):
     report = ask(on_pretend.regression, "NaN")
     assert "step 5: the input" in report and "Finite: True" in report
+    assert "step 3: the loss" in ask(
+        on_pretend.regression, "NaN from a stream"
+    )
 
 
-@pytest.mark.parametrize("name", ["digits", "patches"])
+# A graph for each loss, and one for each field's trajectory.
+GRAPHS = {"digits": 3, "patches": 4, "faces": 3, "images": 9, "speech": 3}
+
+
+@pytest.mark.parametrize("name", GRAPHS)
 def test_steps_and_trajectories_compile_once_and_whole(name, monkeypatch):
+    tiny.shrink(monkeypatch.setattr)
+    monkeypatch.setattr(devices, "resolve_precision", lambda *_: "float32")
     graphs, expected = [], tiny.losses(name)
 
     def backend(graph, inputs):  # all but the code generator
@@ -65,8 +77,24 @@ def test_steps_and_trajectories_compile_once_and_whole(name, monkeypatch):
     monkeypatch.setattr(compiling, "worthwhile", lambda *_: True)
     monkeypatch.setattr(compiling, "fused", fused)
     assert tiny.losses(name) == pytest.approx(expected, rel=2e-3, abs=2e-3)
-    # Three models' losses; two models' losses and trajectories.
-    assert len(graphs) == {"digits": 3, "patches": 4}[name]
+    assert len(graphs) == GRAPHS[name]
+
+
+def test_a_graph_break_costs_no_decoder_its_gradient(monkeypatch):
+    class Breaking(Gaussian):
+        def forward(self, output, x):
+            torch._dynamo.graph_break()
+            return super().forward(output, x)
+
+    monkeypatch.setattr(compiling, "fused", tiny.traced)
+    decoder = nn.Sequential(nn.Linear(2, 3))
+    model = MMVAE(
+        [nn.Linear(3, 4)], [decoder], [Breaking()], GaussianLatent(2)
+    )
+    pairs = pair_by_class([torch.randn(8, 3)], [[0, 1] * 4], 8)
+    how = Optimisation(k=3)
+    fit(model, pairs, "cm1", 2, how, compiled=True, precision="bfloat16")
+    assert all(p.grad is not None for p in model.parameters())
 
 
 def test_a_missing_compiler_is_noticed(monkeypatch):

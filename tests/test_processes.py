@@ -66,6 +66,13 @@ def test_all_experiments_train_in_step_and_only_one_writes(leader, folder):
     assert not (folder / "1").exists()
 
 
+@pytest.mark.parametrize("name", ["digits", "patches"])
+def test_compiled_steps_train_alike(leader, name):
+    torch.testing.assert_close(
+        leader[f"compiled {name}"], leader[name], atol=2e-3, rtol=2e-3
+    )
+
+
 def test_the_command_reports_once(tmp_path):
     assert torchrun("command", tmp_path).count("Results, figures and") == 1
     results = json.loads((tmp_path / "0" / "results.json").read_text())

@@ -107,6 +107,15 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path):
     assert (tmp_path / "run").read_bytes() == before
 
 
+def test_state_that_a_checkpoint_would_lose_is_refused(tmp_path):
+    model = nn.Linear(1, 1)
+    optimizer = torch.optim.SGD(model.parameters())
+    optimizer.state[model.bias]["count"] = 1
+    loss, path = partial(squared_error, model), tmp_path / "run"
+    with pytest.raises(InputError, match="'count' is not a tensor"):
+        train(model, lambda _: torch.ones(1), loss, optimizer, 1, path=path)
+
+
 def test_each_pass_sees_each_row_once_in_a_new_order():
     rows = ShuffledRows(12, 4, seed=0)
     passes = torch.stack([rows(step) for step in range(6)]).view(2, 12)

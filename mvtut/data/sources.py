@@ -205,8 +205,9 @@ def _download(source: Source, name: str) -> Path:
             )
         except RequestException as error:
             failures.append(f"{url}: {type(error).__name__}")
-            # Only an error in mid-transfer comes without its request.
-            begun |= error.request is None and error.response is None
+            # Without a request, it came in mid-transfer, or from a setting.
+            bare = error.request is None and error.response is None
+            begun |= bare and not isinstance(error, ValueError)
         except OSError as error:
             raise WriteError(
                 f"Cannot write {folder / name}: {error.strerror or error}."

@@ -36,7 +36,7 @@ class FilterBank(nn.Module):
 
     @torch.no_grad()
     def limit(self, gain: float) -> None:
-        """Make |Cy| at most `gain` times |y|, for every y."""
+        """Make ‖Cy‖ at most `gain` times ‖y‖, for every y."""
         # The nearest such matrix has the larger singular values cut to size.
         W = self.weight
         W = W.mT if W.shape[-2] < W.shape[-1] else W  # the smaller product

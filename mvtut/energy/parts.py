@@ -47,7 +47,7 @@ class CovariancePart(nn.Module):
     """E = ½ Σ_j (Ph)_j (C'u)_j² + the gates' own terms.
 
     A gate that is on penalises its filters' responses. In the slides u is
-    x. With `normalised`, u = x / sqrt(|x|²/D + ½), so that a gate answers to
+    x. With `normalised`, u = x / sqrt(‖x‖²/D + ½), so that a gate answers to
     a pattern whatever its contrast.
     """
 

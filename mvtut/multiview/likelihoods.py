@@ -52,7 +52,7 @@ class Gaussian(_LocationScale):
 
 
 class Laplace(_LocationScale):
-    """log p = -|x - output| / σ - log 2σ, summed over entries."""
+    """log p = -abs(x - output) / σ - log 2σ, summed over entries."""
 
     def forward(self, output: Tensor, x: Tensor) -> Tensor:
         constant = x[0].numel() * math.log(2 * self.scale)

@@ -21,15 +21,17 @@ def viterbi(start: NDArray, moves: NDArray, scores: NDArray) -> NDArray:
     >>> viterbi(np.zeros(2), stay, np.eye(2)[[0, 0, 1, 0]]).tolist()
     [0, 0, 0, 0]
     """
-    into, states = np.ascontiguousarray(moves.T), np.arange(len(start))
-    best, came_from = start + scores[0], []
+    into = np.ascontiguousarray(moves.T)  # (to, from)
+    # Most moves are impossible, so list the others, and each state's stay.
+    to, origin = np.nonzero(np.isfinite(into) | np.eye(len(into), dtype=bool))
+    logs, firsts = into[to, origin], np.unique(to, return_index=True)[1]
+    best = [start + scores[0]]
     for frame in scores[1:]:
-        options = into + best  # (to, from)
-        came_from.append(options.argmax(1))
-        best = options[states, came_from[-1]] + frame
-    path = [best.argmax()]
-    for previous in reversed(came_from):
-        path.append(previous[path[-1]])
+        options = best[-1].take(origin) + logs
+        best.append(np.maximum.reduceat(options, firsts) + frame)
+    path = [best.pop().argmax()]
+    for before in reversed(best):
+        path.append((before + into[path[-1]]).argmax())
     return np.array(path[::-1])
 
 
@@ -95,8 +97,8 @@ class Decoder:
             np.log(opening / opening.sum()),
         )
 
-    def decode(self, scores: NDArray) -> list[tuple[str, int]]:
-        """Each phone with its first frame, from log p(frame | state)."""
+    def graph(self) -> tuple[NDArray, NDArray]:
+        """The `start` and the `moves` of `viterbi`."""
         leave, states = np.log1p(-self.stay), np.arange(STATES)
         moves = np.full((STATES, STATES), -np.inf, np.float32)
         moves[states, states] = np.log(self.stay)
@@ -108,7 +110,11 @@ class Decoder:
         )
         start = np.full(STATES, -np.inf, np.float32)
         start[::PARTS] = self.weight * self.opening
-        path = viterbi(start, moves, scores.astype(np.float32))
+        return start, moves
+
+    def decode(self, scores: NDArray) -> list[tuple[str, int]]:
+        """Each phone with its first frame, from log p(frame | state)."""
+        path = viterbi(*self.graph(), scores.astype(np.float32))
         begins = (path % PARTS == 0) & (np.diff(path, prepend=-1) != 0)
         return [
             (PHONES[path[t] // PARTS], int(t)) for t in np.flatnonzero(begins)

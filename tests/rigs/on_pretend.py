@@ -49,12 +49,13 @@ def regression(mistake):
     """Eight steps on the device. Gives the waits, or the error."""
     waits.clear()
     model, x = nn.Linear(2, 1).to("pretend:0"), torch.ones(8, 2)
-    there = x.to("pretend:0")
+    there, stream = x.to("pretend:0"), iter([1, 1, torch.nan])
     batch = {
         "left on the host": lambda _: x,
         "sent at each step": lambda _: x.to("pretend:0"),
         "read at each step": lambda _: there / there.sum().item(),
         "NaN": lambda step: there * (torch.nan if step == 4 else 1),
+        "NaN from a stream": lambda _: there * next(stream, 1),
     }[mistake]
     try:
         train(model, batch, lambda x: model(x).sum(), amsgrad(model, 0.1), 8)

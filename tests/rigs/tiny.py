@@ -2,13 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from unittest import mock
 
+import torch
 from safetensors.torch import load_file
 
 from mvtut import processes
+from mvtut.compiling import fused
 from mvtut.data import bsds500, mnist, svhn, synthetic_speech, timit
 from mvtut.data import faces as face_data
+from mvtut.devices import CPU
 from mvtut.experiments import (
     digit_settings,
     digits,
@@ -113,6 +117,14 @@ def stored(folder):
         str(path.relative_to(folder)): load_file(path)
         for path in folder.rglob("*.safetensors")
     }
+
+
+def traced(function, _):
+    """`compiling.fused`, but for the code generator, which takes minutes."""
+    with mock.patch(
+        "torch.compile", partial(torch.compile, backend="aot_eager")
+    ):
+        return fused(function, CPU)
 
 
 class Trained(Exception):

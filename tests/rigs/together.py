@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import save_file
 from torch import distributions, nn
 
-from mvtut import cli, processes
+from mvtut import cli, compiling, processes
 from mvtut.energy import Learning, fit, gated_energy
 from mvtut.experiments import patch_settings
 from mvtut.multiview import MMVAE, Gaussian, GaussianLatent, fitting
@@ -83,6 +83,9 @@ def library(folder):
             results[name] = torch.cat([x.flatten() for x in state])
         for name in tiny.SETTINGS:
             results[name] = torch.tensor(tiny.losses(name, out=folder / name))
+        compiling.worthwhile, compiling.fused = lambda *_: True, tiny.traced
+        for name in "digits", "patches":
+            results[f"compiled {name}"] = torch.tensor(tiny.losses(name))
     save_file(results, f"{folder}.safetensors")
 
 
