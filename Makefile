@@ -1,6 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= $(or $(wildcard .venv/bin/python),python3)
 BIN := .venv/bin
 READY := .venv/.installed
+OLD := mvtut needs Python 3.11 or later. Name one, as in PYTHON=python3.12
 
 .PHONY: book test lab bench gpu setup
 
@@ -26,6 +27,7 @@ gpu: $(READY)  ## timings and tests on a CUDA device
 setup: $(READY)
 
 $(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "$(OLD)")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[book,test]"
 	touch $@

@@ -9,6 +9,10 @@ import torch
 LONG = 10_000  # steps, which repay a minute or two of compiling
 
 
+def chosen(wish: bool | None, device: torch.device, steps: int) -> bool:
+    return worthwhile(device, steps) if wish is None else wish
+
+
 def worthwhile(device: torch.device, steps: int) -> bool:
     """A GPU spends most of a small step waiting for Python's next kernel."""
     return device.type == "cuda" and steps >= LONG and has_compiler(device)

@@ -19,4 +19,4 @@ def pages(book: Path = BOOK) -> dict[str, Path]:
 
 
 def has_code(page: Path) -> bool:
-    return "kernelspec:" in page.read_text("utf-8")[:300]
+    return "```{code-cell}" in page.read_text("utf-8")

@@ -66,8 +66,7 @@ def fit(
         chains = _first_chains(model, data, how.batch_size)
     learner = Learner(model, chains, how, max(steps, 0)).to(device)
     updates = _Updates(learner, steps)
-    if compiled is None:
-        compiled = compiling.worthwhile(device, steps)
+    compiled = compiling.chosen(compiled, device, steps)
     if compiled and learner.hmc:
         learner.hmc.leapfrog = compiling.fused(leapfrog, device)
 

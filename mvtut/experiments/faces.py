@@ -164,7 +164,10 @@ def run(
     sets = {"lfw": lfw} | ({"expressions": expressions} if expressions else {})
 
     def trial(brief: runs.Run, steps: int) -> None:
-        few = replace(settings, steps=steps, rbm_steps=1, refiner_steps=steps)
+        half = steps // 2  # as at the paper's scale
+        few = replace(
+            settings, steps=steps, rbm_steps=half, refiner_steps=steps
+        )
         train_model((lfw, None), few, seed, brief)
 
     with runs.start(sets, settings, seed, device, out) as job:

@@ -63,12 +63,13 @@ def make_patches(
 
 def architecture(kind: str, pooling: str, size: Size) -> dict[str, Any]:
     """The arguments of `gated_energy`."""
-    counts = {"filters": size.filters, "means": size.means}
     return {
         "kind": kind,
         "inputs": size.components,
         "pooling": pooling,
-    } | counts
+        "filters": size.filters,
+        "means": size.means,
+    }
 
 
 def count_parameters(model: nn.Module) -> int:
@@ -195,9 +196,11 @@ def _save(
 
 def load_patch_model(path: str | Path) -> tuple[GatedEnergy, Whitening]:
     """A model that `mvtut run patches` wrote, with its whitening."""
-    weights, info = checkpoint.load(path, "patch model")
-    with checkpoint.restoring(path):
+
+    def build(info: dict[str, Any]) -> Any:
         model = gated_energy(**info["design"])
         whitening = Whitening(math.prod(info["patch"]), model.inputs)
-        nn.ModuleList([model, whitening]).load_state_dict(weights)
-    return model.eval(), whitening
+        return nn.ModuleList([model, whitening])
+
+    model, whitening = checkpoint.rebuild(path, "patch model", build)
+    return model, whitening

@@ -44,9 +44,8 @@ class Run:
         for n in 2, 10:  # the first pays for starting the device
             trial(brief := Run(self.device), n)
         logging.getLogger("mvtut").warning(
-            "All %s steps take about %s on this %s%s. The same command "
+            "Training takes roughly %s on this %s%s. The same command "
             "resumes.",
-            f"{steps:,}",
             timedelta(seconds=round(brief.seconds / n * steps)),
             self.device.type.upper(),
             ", or less if compiled" * (self.device.type == "cuda"),

@@ -145,7 +145,7 @@ def fit_reader(
         ]
         return inputs, targets, items.swapped, classes[items.clean[:, 0]]
 
-    loop.setdefault("compiled", compiling.worthwhile(device, steps))
+    loop["compiled"] = compiling.chosen(loop.get("compiled"), device, steps)
     optimizer = torch.optim.AdamW(
         reader.parameters(), 4e-3, (0.9, 0.99), weight_decay=0.05, fused=True
     )

@@ -76,8 +76,7 @@ def fit(
         )
     device = device_of(model)
     loop.setdefault("precision", precision_for(pairs.views))
-    if loop.get("compiled") is None:
-        loop["compiled"] = compiling.worthwhile(device, steps)
+    loop["compiled"] = compiling.chosen(loop.get("compiled"), device, steps)
     count_items(pairs[:1].inputs(), len(model.encoders))
     for m, view in enumerate(pairs.views):
         unit = view.dtype == torch.uint8 or 0 <= view.min() <= view.max() <= 1

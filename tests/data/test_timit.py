@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -47,9 +48,11 @@ def test_a_licensed_copy_has_its_standard_test_sets(data_folder, case):
     assert [u.speaker for u in load_timit().test] == ["mdab0"]
     assert len(load_timit("complete").test) == 2
     assert "5 of 3,888" in load_timit().name
-    real = (data_folder / "timit" / case("timit")).rename(data_folder / "far")
-    for link in "one", "two":
-        (data_folder / "timit" / link).symlink_to(real)
+    real = data_folder / "timit" / case("timit")
+    if os.name != "nt":  # where links need a privilege
+        real = real.rename(data_folder / "far")
+        for link in "one", "two":
+            (data_folder / "timit" / link).symlink_to(real)
     assert "5 of 3,888" in load_timit().name
     shutil.rmtree(real / case("test"))
     with pytest.raises(InputError, match="core TEST"):

@@ -65,7 +65,7 @@ def test_a_folder_in_use_or_of_another_run_is_refused(tmp_path):
 def test_the_paper_scale_estimates_its_time(small_digits, caplog):
     quick = replace(TINY, scale="paper", judge_steps=0)
     digits.run(quick, device="cpu")
-    assert "All 6 steps take about 0:00:" in caplog.text
+    assert "Training takes roughly 0:00:" in caplog.text
 
 
 def test_the_paper_scale_refuses_stand_ins(data_folder):
