@@ -90,16 +90,28 @@ def ratio(timings: Timings) -> float:
     return min(peers) / timings["mvtut"]["ms"]
 
 
+CONTESTS: dict[str, tuple[Any, ...]] = {
+    "multiview_step": (multiview, 30),
+    "multiview_step_k1": (multiview, 1),
+    "hmc_small": (hmc, 105, 256, 100),
+    "hmc_large": (hmc, 384, 1024, 512),
+    "viterbi": (viterbi,),
+}
+
+
+def again(name: str, results: dict[str, Any]) -> dict[str, Any]:
+    """`results`, with all contestants of one contest timed anew."""
+    contest, *arguments = CONTESTS[name]
+    timings = in_rounds(contest, peer_python(), *arguments)
+    results["timings"][name], results["ratios"][name] = timings, ratio(timings)
+    return results
+
+
 def measure() -> dict[str, Any]:
-    peer = peer_python()
-    timings = {
-        "multiview_step": in_rounds(multiview, peer, 30),
-        "multiview_step_k1": in_rounds(multiview, peer, 1),
-        "hmc_small": in_rounds(hmc, peer, 105, 256, 100),
-        "hmc_large": in_rounds(hmc, peer, 384, 1024, 512),
-        "viterbi": in_rounds(viterbi, peer),
-        **rbm_contests(),
-    }
-    ratios = {name: ratio(contest) for name, contest in timings.items()}
-    print(ratios)
-    return {"ratios": ratios, "timings": timings, "race": race(peer)}
+    results: dict[str, Any] = {"ratios": {}, "timings": {}}
+    for name in CONTESTS:
+        again(name, results)
+    for name, timings in rbm_contests().items():
+        results["timings"][name] = timings
+        results["ratios"][name] = ratio(timings)
+    return results | {"race": race(peer_python())}

@@ -57,6 +57,7 @@ def main(
         before, x = x, hmc(energy, x)
         moved.append((x != before).any(1).float().mean().item())
 
+    precision = hmc.precision_for(x)
     timing = time_and_share(step, lambda: plain(energy, x), precision)
     print(json.dumps(timing | {"acceptance": np.mean(moved)}))
 

@@ -174,7 +174,8 @@ def build(each: Callable[..., Iterable[NotebookNode]] = map) -> Path:
         "from jupyter_book.cli.main import main; main()",
     )
     options = "--all", "--warningiserror", "--keep-going", "-qq"
-    subprocess.run([*sphinx, "build", ROOT, *options], check=True)
+    # There, since _config.yml names the cache from the working folder.
+    subprocess.run([*sphinx, "build", ROOT, *options], check=True, cwd=ROOT)
     return SITE / "index.html"
 
 

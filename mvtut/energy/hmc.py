@@ -91,6 +91,11 @@ class HMC(nn.Module):
         self.register_buffer("step_size", torch.tensor(float(step_size)))
         self.register_buffer("acceptance", torch.tensor(1.0))
 
+    def precision_for(self, x: Tensor) -> Precision:
+        """Small products lose more by the casts than they gain by bfloat16."""
+        small = self.precision == "auto" and x.numel() * x.shape[1] < 2e6
+        return "float32" if small else self.precision
+
     @torch.no_grad()
     def forward(
         self, energy: Energy, x: Tensor, fixed: Tensor | None = None
@@ -103,9 +108,7 @@ class HMC(nn.Module):
             step = step * ~fixed  # neither x nor v can change there
 
         v = torch.randn_like(x)
-        # Small products lose more by the casts than they gain by bfloat16.
-        small = self.precision == "auto" and x.numel() * x.shape[1] < 2e6
-        with autocast(x.device, "float32" if small else self.precision):
+        with autocast(x.device, self.precision_for(x)):
             x_new, v_new = self.leapfrog(
                 energy.gradient, x, v, step, self.steps
             )
