@@ -19,16 +19,24 @@ launch_buttons:
 
 sphinx:
   extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  local_extensions: {site_hooks: scripts}
   recursive_update: true
   config:
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_theme_options:
       navbar_persistent: []  # or there are two search buttons
-    autodoc_default_options: {members: true, member-order: bysource}
+    autodoc_default_options:
+      members: true
+      undoc-members: true
+      member-order: bysource
+      exclude-members: >-
+        extra_repr, set_fit_request, set_predict_request,
+        set_predict_proba_request, set_score_request, set_transform_request
     autodoc_inherit_docstrings: false
-    autodoc_typehints_format: short
-    python_use_unqualified_type_names: true
+    autodoc_typehints: none  # NumPy's ArrayLike alone fills three lines
+    add_module_names: false
+    strip_signature_backslash: true  # or steps_ loses its underscore
     toc_object_entries: false
     napoleon_use_ivar: true
     default_role: literal

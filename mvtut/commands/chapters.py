@@ -21,7 +21,7 @@ def chapters(
     for name, page in pages().items():
         copy = folder / f"{name}{'.ipynb' if has_code(page) else '.md'}"
         if not copy.exists():
-            write_atomically(copy, _for_jupyter(page).encode())
+            write_atomically(copy, for_jupyter(page).encode())
             written += 1
     kept = len(pages()) - written
     print(
@@ -32,7 +32,7 @@ def chapters(
     )
 
 
-def _for_jupyter(page: Path) -> str:
+def for_jupyter(page: Path) -> str:
     """With links that lead to the other copies."""
     import jupytext
 

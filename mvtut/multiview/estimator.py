@@ -144,6 +144,7 @@ class MultiViewVAE(
         return self._expect(lambda z: z, views).numpy()
 
     def predict_proba(self, views: Sequence[Any]) -> NDArray:
+        """(n, classes), in the order of `classes_`."""
         check_is_fitted(self, "model_")
         if not len(self.classes_):
             raise InputError("To predict labels, pass some to `fit`.")
@@ -151,6 +152,7 @@ class MultiViewVAE(
         return self._expect(lambda z: classify(z).softmax(1), views).numpy()
 
     def predict(self, views: Sequence[Any]) -> NDArray:
+        """(n,): the likeliest of the labels that `fit` saw."""
         best = self.predict_proba(views).argmax(1)
         return self.classes_[best]
 
