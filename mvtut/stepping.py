@@ -60,8 +60,8 @@ class Stepper:
             return loss(data)
 
     def update(self, step: int, careful: bool) -> Tensor:
-        self.optimizer.zero_grad()
-        if self.compiled:
+        if self.compiled:  # a CUDA graph is about to overwrite the gradients
+            self.optimizer.zero_grad()
             torch.compiler.cudagraph_mark_step_begin()
         noise = devices.random_state(self.device) if careful else {}
         value = self.forward(self.objective, step)
@@ -72,6 +72,7 @@ class Stepper:
                 self.model, lambda: self.forward(self.loss, step)
             )
             raise self.diverged(step, cause)
+        self.optimizer.zero_grad()
         value.backward()
         self.set_rates(self.factor(step))
         self.optimizer.step()

@@ -107,6 +107,17 @@ def test_another_runs_checkpoint_is_refused_and_kept(tmp_path):
     assert (tmp_path / "run").read_bytes() == before
 
 
+def test_a_gradient_taken_in_making_the_batch_stays_out_of_the_update():
+    model = nn.Linear(1, 1)
+
+    def batch(_):
+        model(torch.ones(1)).sum().backward()
+        return torch.ones(1)
+
+    train(model, batch, lambda x: 3 * model(x).sum(), amsgrad(model, 0.1), 2)
+    assert model.bias.grad == 3
+
+
 def test_state_that_a_checkpoint_would_lose_is_refused(tmp_path):
     model = nn.Linear(1, 1)
     optimizer = torch.optim.SGD(model.parameters())

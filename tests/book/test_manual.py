@@ -35,7 +35,9 @@ def test_example_runs(name, tmp_path, monkeypatch, capsys):
 def test_each_function_that_a_map_names_exists(page):
     text = (BOOK / "reference" / f"{page}.md").read_text("utf-8")
     names = re.findall(r"`((?:\w+\.)+\w+)`", text)
-    names = [n for n in names if not n.endswith((".py", ".yml", ".md"))]
+    names = [
+        n for n in names if not n.endswith((".py", ".toml", ".yml", ".md"))
+    ]
     assert len(names) > 10
     for name in names:
         pkgutil.resolve_name(f"mvtut.{name.removeprefix('mvtut.')}")

@@ -5,6 +5,7 @@ MPS it has no float64. It notes each call for which a host would have to wait.
 PyTorch cannot forget a device, so use it in a process of its own.
 """
 
+import os
 import sys
 import traceback
 
@@ -70,7 +71,11 @@ class Remote(torch.Tensor):
 
 
 def wait():
-    ours = [f for f in traceback.extract_stack() if "/mvtut/" in f.filename]
+    package, stack = (
+        os.path.dirname(devices.__file__),
+        traceback.extract_stack(),
+    )
+    ours = [frame for frame in stack if frame.filename.startswith(package)]
     if ours and ours[-1].name != "send":  # which is asynchronous on CUDA
         waits.append(f"{ours[-1].filename}:{ours[-1].lineno}")
 
