@@ -58,6 +58,12 @@ def test_resuming_needs_only_the_leaders_disk(leader):
     assert torch.equal(leader["resumed"], leader["whole"])
 
 
+def test_one_process_takes_up_the_checkpoint_of_two(leader, folder):
+    learner = together.learn(12, 15, path=folder / "0" / "run")
+    state = torch.cat([x.flatten() for x in learner.state_dict().values()])
+    assert torch.equal(state, leader["whole"])
+
+
 def test_all_experiments_train_in_step_and_only_one_writes(leader, folder):
     other = load_file(folder / "1.safetensors")
     torch.testing.assert_close(leader, other, atol=0, rtol=0)
