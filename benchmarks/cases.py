@@ -16,7 +16,7 @@ from skimage import data, restoration, transform
 from sklearn.svm import SVC
 
 from mvtut import GatedMRF, MultiViewVAE, pretrained
-from mvtut.data import bsds500, faces, mnist, svhn, tables, timit
+from mvtut.data import bsds500, cells, faces, mnist, svhn, tables, timit
 from mvtut.energy import gated_energy, log_partition
 from mvtut.experiments.speech_settings import settings_for
 from mvtut.multiview.probes import PairwiseSVM
@@ -56,7 +56,7 @@ def read_csv(reader: Callable[[Any], object], n: int) -> Work:
 
 
 def checked(path: Path) -> pd.DataFrame:
-    return tables.parse_numbers(tables.read_table(path))
+    return cells.parse_numbers(tables.read_table(path))
 
 
 def vae(method: str, n: int) -> Work:

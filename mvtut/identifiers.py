@@ -12,6 +12,7 @@ from mvtut.errors import InputError
 COUNTER = re.compile(r"(?i)|index|level_0|unnamed: \d+")
 # Such as id, ID, sample_id, SampleID and "Patient id".
 ID_NAME = re.compile(r"(?i:(.*[\s_.-])?(id|uuid|identifier)|key)|.*[a-z]I[dD]")
+GLANCE = 200  # rows that tell what kind of column this is
 
 
 def called_id(name: str) -> bool:
@@ -36,26 +37,26 @@ def keys(columns: Sequence[pd.Series]) -> list[pd.Series]:
     return [key.mask(key == "") for key in plain]
 
 
+def may_be_ids(column: pd.Series) -> bool:
+    """Whether it is called an id, or begins with distinct words or counts."""
+    fraction = re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", str(column.iloc[0]))
+    if fraction and not called_id(column.name):
+        return False
+    some = column[:GLANCE].dropna()
+    return is_id(some) or (
+        some.nunique() > 0.9 * len(some)
+        and not pd.to_numeric(some, errors="coerce").mod(1).gt(0).any()
+    )
+
+
 def _candidates(
     table: pd.DataFrame, features: Collection[str]
 ) -> dict[str, set]:
     """The values of each column that could name the rows."""
     found: dict[str, set] = {}
     for name, column in table.items() if table.shape[1] > 1 else ():
-        fraction = re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", str(column.iloc[0]))
-        if (
-            name in features
-            or len(found) > 50
-            or (fraction and not called_id(name))
-        ):
-            continue
-        some = column[:200].dropna()
-        if not is_id(some) and (
-            some.nunique() <= 0.9 * len(some)
-            or pd.to_numeric(some, errors="coerce").mod(1).gt(0).any()
-        ):
-            continue
-        found[name] = set(keys([column])[0].dropna())
+        if name not in features and len(found) <= 50 and may_be_ids(column):
+            found[name] = set(keys([column])[0].dropna())
     return found
 
 

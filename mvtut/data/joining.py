@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvtut.data.tables import parse_numbers, read_table
+from mvtut.data.cells import parse_numbers
+from mvtut.data.tables import read_table
 from mvtut.errors import InputError
 from mvtut.identifiers import find_ids, keys, require_same_order
 
@@ -34,7 +35,8 @@ def join_files(
 
     For a fitted model, `likely` is its id column and `features` its others.
     """
-    tables: list[Any] = [read_table(Path(path)) for path in paths]
+    wanted_id = id_column or likely or ""
+    tables: list[Any] = [read_table(Path(p), wanted_id) for p in paths]
     names = [str(path) for path in paths]
     if likely and all(_named(table, likely) for table in tables):
         id_column = id_column or likely
@@ -82,7 +84,7 @@ def _named(table: Any, wanted: str) -> str | None:
 def _by_position(tables: list[Any], names: list[str]) -> list[Any]:
     """Empty rows at the end of a file count only as far as the others go."""
     lengths = [
-        len(t.loc[: t.last_valid_index()])
+        len(t.loc[: t.attrs["last row"]])
         if isinstance(t, pd.DataFrame)
         else len(t)
         for t in tables

@@ -1,5 +1,7 @@
 """Tables as people save them give the clean result, or name the trouble."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,9 +144,12 @@ def test_by_position_no_row_moves(join, tmp_path):
         ("id,a,c\ns1,1,1\ns2,2\n", "row 3 has 2 cells"),
         ("id,a,a\ns1,1,1\n", "two columns called 'a'"),
         ("a\n1\n2\n", "a.csv has 2, .*b.csv has 3"),
+        ("a\n1.5\n2.5\n3.5\nNA\n", "a.csv has 4, .*b.csv has 3"),
         ("id\ta\ns1\t1,234\ns2\t987\n", "row 2, column 'a'"),
         ("id;a\ns1;1.234\ns2;12,5\n", "row 2, column 'a'"),
         ("id;a;b\ns1;1.234;0,5\n", "row 2, column 'a'"),
+        ('a\nx\n"y\nz\n', "row 3: a quote is never closed"),
+        ("id,a\ns1,1.5\n\ns2,-inf\n", "row 4, column 'a'"),
         ("id,a\n", "no rows"),
         ("\n\n", "empty"),
         ("\0\1\2", "not text"),
@@ -153,6 +158,57 @@ def test_by_position_no_row_moves(join, tmp_path):
 def test_trouble_is_named(join, content, message):
     with pytest.raises(InputError, match=message):
         join(content, B)
+
+
+def test_rows_far_down_are_read_as_the_first_are(join):
+    rows = [f"{n:05},{n}.5,{n % 3},TRUE," for n in range(3000)]
+    rows[2000] = '02000, NA ,?,"two\nlines",7'
+    text = "id,a,b,c,\n" + "\n".join(rows)
+    joined = join(text)
+    assert joined.items.iloc[-1] == "02999"
+    table = joined.views[0].reset_index(drop=True)
+    assert table.loc[2999].tolist()[:3] == [2999.5, 2, "TRUE"]
+    assert table.loc[2000].isna().tolist() == [True, True, False, False]
+    with pytest.raises(InputError, match=r"row 2502, column 'a': '2500\.x'"):
+        join(text.replace("2500.5", "2500.x"))
+    with pytest.raises(InputError, match="row 2502 has 4 cells"):
+        join(text.replace("2500.5,", ""))
+
+
+def test_a_named_id_stays_as_it_was_written(join):
+    tables = "t,a\n0.50,1\n1.50,2\n", "t,b\n1.50,4\n0.50,3\n"
+    joined = join(*tables, id_column="T")
+    assert joined.items.tolist() == ["0.50", "1.50"]
+    assert joined.views[1]["b"].tolist() == [3, 4]
+
+
+def test_numbers_are_not_held_as_text(tmp_path):
+    x = np.random.default_rng(0).normal(size=(20_000, 30))
+    np.savetxt(path := tmp_path / "a.csv", x, "%.6f", ",")
+    tracemalloc.start()
+    table = join_files([path]).views[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(table, x, atol=1e-6)
+    assert peak < 9 * path.stat().st_size
+
+
+@pytest.mark.parametrize(
+    "first, rising, header",
+    [
+        (np.arange(400, 500, 10), False, True),  # wavelengths
+        (1e7 / np.arange(400, 500, 10), False, True),  # wavenumbers
+        (np.arange(1, 11) / 10, True, True),
+        (np.linspace(0.1, 0.9, 10) ** 2, False, False),  # in order by chance
+        (np.arange(1, 11) ** 2, True, False),  # large, and like the others
+        (np.full(10, -999), False, False),
+    ],
+)
+def test_an_axis_of_numbers_is_a_header(join, first, rising, header):
+    x = np.random.default_rng(0).random((30, 10))
+    rows = np.vstack([first, np.sort(x) if rising else x])
+    table = join(pd.DataFrame(rows).to_csv(index=False, header=False)).views[0]
+    np.testing.assert_allclose(table, rows[int(header) :])
 
 
 def test_nothing_is_unpickled(join, tmp_path):
