@@ -62,7 +62,7 @@ def fit_refiner(
     """Maximise PSNR, under the slides' occlusions and random ones alike."""
     device = device_of(refiner)
     named = {
-        name: Hole(gaussian, occlusion(name).flatten().to(device))
+        name: Hole(gaussian, occlusion(name).flatten())
         for name in OCCLUSIONS
         if name != "random"  # its own pixels would be learnt by heart
     }
@@ -74,7 +74,7 @@ def fit_refiner(
         with seeded(int(rng.integers(2**31)), device):
             for name in [*named] + [None] * (MASKS - len(named)):
                 hole = named.get(name or "") or Hole(
-                    gaussian, training_mask(rng).flatten().to(device)
+                    gaussian, training_mask(rng).flatten()
                 )
                 x = vary(draw(FACES))
                 filled = hole.fill(x.flatten(1)).view_as(x).clamp(0, 1)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from mvtut.devices import send
 from mvtut.energy.whitening import moments
 
 RIDGE = 5e-4  # added to each variance; chosen on validation faces
@@ -76,36 +77,42 @@ class PixelGaussian:
 
 
 class Hole:
-    """The Gaussian, given all pixels but the `missing` ones."""
+    """The Gaussian, given all pixels but the `missing` ones.
+
+    The mask comes on the host: a GPU would have to stop to count its pixels.
+    """
 
     def __init__(self, gaussian: PixelGaussian, missing: Tensor) -> None:
-        self.gaussian, self.missing = gaussian, missing
-        self.known = int((~missing).sum())
+        self.gaussian, device = gaussian, gaussian.mean.device
+        self.missing = send(missing, device)
+        self.m, self.o = (  # the places of the missing, and of the observed
+            send(kept.nonzero()[:, 0], device) for kept in (missing, ~missing)
+        )
+        self.known = len(self.o)
 
     @cached_property
     def _of_missing(self) -> Tensor:
-        return _factor(self.gaussian.precision, self.missing)
+        return _factor(self.gaussian.precision, self.m)
 
     @cached_property
     def _of_known(self) -> Tensor:
-        return _factor(self.gaussian.covariance, ~self.missing)
+        return _factor(self.gaussian.covariance, self.o)
 
     def fill(self, x: Tensor) -> Tensor:
         """E[x | known pixels], by whichever of two formulas solves less."""
-        g, m, o = self.gaussian, self.missing, ~self.missing
-        d = (x - g.mean).where(o, 0)
-        if 2 * self.known >= len(m):  # -Λ_mm⁻¹ Λ_mo d_o
-            guess = torch.zeros_like(d)
-            guess[:, m] = -_solve(self._of_missing, (d @ g.precision)[:, m])
+        g, m, o = self.gaussian, self.m, self.o
+        d = (x - g.mean).masked_fill(self.missing, 0)
+        if len(o) >= len(m):  # -Λ_mm⁻¹ Λ_mo d_o
+            guess = -_solve(self._of_missing, (d @ g.precision)[:, m])
         else:  # Σ_mo Σ_oo⁻¹ d_o
             d[:, o] = _solve(self._of_known, d[:, o])
-            guess = d @ g.covariance
-        return x.where(o, g.mean + guess)
+            guess = (d @ g.covariance)[:, m]
+        return x.index_copy(1, m, g.mean[m] + guess)
 
     @cached_property
     def _basis(self) -> Tensor:
         """Orthonormal rows that span the ways in which y can still move."""
-        rows = self.gaussian.root[self.missing]
+        rows = self.gaussian.root[self.m]
         return torch.linalg.solve_triangular(
             self._of_missing, rows, upper=False
         )
@@ -114,12 +121,12 @@ class Hole:
         return y @ self._basis.T @ self._basis
 
 
-def _factor(matrix: Tensor, kept: Tensor) -> Tensor:
-    index = kept.nonzero()[:, 0]
+def _factor(matrix: Tensor, index: Tensor) -> Tensor:
     block = matrix.index_select(0, index).gather(
         1, index.expand(len(index), -1)
     )
-    return torch.linalg.cholesky(block.mT)  # symmetric; LAPACK's own layout
+    # It is symmetric, and transposed it has LAPACK's own layout.
+    return torch.linalg.cholesky_ex(block.mT, check_errors=block.is_cpu).L
 
 
 def _solve(factor: Tensor, rows: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def start():
     def watched(self, step, careful):
         pretend.waits.clear()
         value = update(self, step, careful)
-        if step:  # the first fills caches, such as the refiner's examples
+        if step:  # the first fills caches, such as the Gaussian's covariance
             waits.update(pretend.waits)
         return value
 

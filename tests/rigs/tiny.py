@@ -99,7 +99,7 @@ def data(name):
 def shrink(patch=setattr):
     """What the settings cannot make small."""
     patch(fitting, "FACES", 8)
-    patch(fitting, "MASKS", 12)
+    patch(fitting, "MASKS", 8)  # so that a later step makes new examples
     patch(faces, "OCCLUSIONS", ["eyes"])
     patch(faces, "UNSEEN", ["ring"])
     patch(speech, "WHITENED", 1000)
