@@ -74,12 +74,12 @@ class Correlation(nn.Module):
         owner = torch.arange(len(present)).repeat_interleave(
             torch.tensor(self.sizes)
         )
-        patterns, which = judgeable(present).T.unique(
-            dim=0, return_inverse=True
-        )
-        for index, pattern in enumerate(patterns):
-            if pattern.any():
-                rows, kept = which == index, pattern[owner]
+        # Each row's views as the bits of one number, which is quick to sort.
+        bits = 1 << torch.arange(len(present))
+        patterns = (judgeable(present).T * bits).sum(1)
+        for pattern in patterns.unique():
+            if pattern:
+                rows, kept = patterns == pattern, (pattern & bits[owner]) > 0
                 scores[rows] = _log_ratios(
                     (x[rows] - self.mean)[:, kept],
                     self.covariance[kept][:, kept],

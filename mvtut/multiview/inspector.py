@@ -14,6 +14,7 @@ from mvtut.multiview.objectives import bound
 
 SWAPS, DROPS = 0.3, 0.2  # the share of items, and of views, in training
 DOUBT = 0.1  # the share of mismatches that screening may have missed
+Codes = list[Tensor] | None  # the encoders' outputs, if they are at hand
 
 
 def presence(views: Sequence[Tensor]) -> Tensor:
@@ -71,16 +72,20 @@ class Inspector(nn.Module):
             + 2 * labelled.mean()
         )
 
-    def scores(self, views: list[Tensor], present: Tensor) -> Tensor:
+    def scores(
+        self, views: list[Tensor], present: Tensor, codes: Codes = None
+    ) -> Tensor:
         """What the witnesses say of each view: (n, M, 3)."""
         linear = self.correlation(self.correlation.reduce(views), present)
-        learnt = self.agreement(self.vae.encode(views)[0], present)
+        learnt = self.agreement(codes or self.vae.encode(views)[0], present)
         return torch.cat([linear, learnt.T[..., None]], -1)
 
-    def verdict(self, views: list[Tensor], rate: float) -> Tensor:
+    def verdict(
+        self, views: list[Tensor], rate: float, codes: Codes = None
+    ) -> Tensor:
         """The probability of no mismatch, then of each view being odd."""
         present = presence(views)
-        scores = self.scores(views, present)
+        scores = self.scores(views, present, codes)
         return self.calibration(scores, judgeable(present).T, rate)
 
     def expect(
@@ -98,5 +103,5 @@ class Inspector(nn.Module):
             )
             for odd in range(-1, len(views))
         ]
-        weights = self.verdict(views, rate).T[..., None]
+        weights = self.verdict(views, rate, codes).T[..., None]
         return (weights * torch.stack(answers)).sum(0)

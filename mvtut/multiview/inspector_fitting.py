@@ -26,8 +26,9 @@ class EarlyStop:
     """Keeps the running average of the weights that did best on held rows."""
 
     def __init__(
-        self, model: Inspector, views: list[Tensor], labels: Tensor
+        self, model: Inspector, views: list[Tensor], labels: Tensor, last: int
     ) -> None:
+        self.last = last
         self.model, self.views, self.labels = model, views, labels
         self.average = AveragedModel(
             model, multi_avg_fn=get_ema_multi_avg_fn(0.85)
@@ -47,9 +48,10 @@ class EarlyStop:
             )
 
     def __call__(self, step: int) -> bool:
-        if step % 10 == 0 or step < 10:
+        always = step < 10 or step == self.last
+        if step % 10 == 0 or always:
             self.average.update_parameters(self.model)
-        if step % CHECK_EVERY and step >= 10:
+        if step % CHECK_EVERY and not always:
             return False
         if (cost := self.cost()) < self.best:
             self.best, self.step = cost, step
@@ -160,13 +162,14 @@ def _train(
     networks.to(device)  # the witness's float64 stays on the CPU
     views, labels = [x.to(device) for x in views], labels.to(device)
     rows, order = rows.to(device), ShuffledRows(len(rows), BATCH, seed, device)
-    stop = EarlyStop(model, [x[held] for x in views], labels[held])
+    steps = most_steps or min(10_000, max(1_200, len(rows) // 4))
+    stop = EarlyStop(model, [x[held] for x in views], labels[held], steps)
     train(
         networks,
         lambda step: rows[order(step)],
         lambda batch: model.loss([x[batch] for x in views], labels[batch]),
         torch.optim.AdamW(networks.parameters(), 3e-3, fused=True),
-        most_steps or min(10_000, max(1_200, len(rows) // 4)),
+        steps,
         seed=seed,
         progress="fitting" if verbose else None,
         stop=stop,

@@ -36,6 +36,11 @@ def model():
     return MultiViewVAE(max_steps=250, random_state=0).fit(dirty, y)
 
 
+def test_the_last_steps_count_whatever_their_number():
+    fitted = MultiViewVAE(max_steps=37, random_state=0).fit(make(300)[0])
+    assert fitted.steps_ == 37
+
+
 def test_trained_on_dirty_rows_it_finds_names_and_repairs_swaps(model):
     clean, y = make(500, seed=1)
     views, odd = swap(clean, 0.2, seed=1)
