@@ -11,23 +11,17 @@ import torch
 from torch import Tensor, nn
 
 from mvtut.devices import autocast
+from mvtut.solvers import matrix_sign
 from mvtut.training import Batch, train, warm_up_and_decay
 
 DECAY = 0.05  # of the weights, for each unit of learning rate
 
 
 def orthogonalise(M: Tensor) -> Tensor:
-    """M with its singular values brought near 1, by Newton–Schulz steps."""
-    if len(M) > M.shape[1]:
-        return orthogonalise(M.T).T
-    M = M / (M.norm() + 1e-12)
-    if len(M) > 1:
-        with autocast(M.device):
-            for _ in range(4):
-                G = M @ M.T
-                polynomial = G.addmm(G, G, beta=-4.775, alpha=2.0315)
-                M = M.addmm(polynomial, M, beta=3.4445)
-    return M
+    """M with its singular values brought near 1."""
+    steps = 4 if min(M.shape) > 1 else 0  # a vector needs only scaling
+    with autocast(M.device):
+        return matrix_sign(M, steps, rough=True)
 
 
 class Muon(torch.optim.Optimizer):

@@ -33,16 +33,24 @@ def conjugate_gradients(product: Linear, target: Tensor, steps: int) -> Tensor:
     return v
 
 
-def matrix_sign(M: Tensor, steps: int) -> Tensor:
-    """UV', where M = USV' is tall or square, by Newton–Schulz steps.
+def matrix_sign(M: Tensor, steps: int, rough: bool = False) -> Tensor:
+    """UV', where M = USV', by Newton–Schulz steps.
 
     Each step multiplies a small singular value by 1.5, until it reaches 1.
+    `rough` steps multiply it by 3.4, and leave it within a third of 1.
 
     >>> matrix_sign(torch.tensor([[5.0, 0], [0, -0.1]]), steps=16).diag()
     tensor([ 1., -1.])
     """
+    if M.shape[-2] > M.shape[-1]:  # so that XX' is the smaller product
+        return matrix_sign(M.mT, steps, rough).mT
     X = M / (M.norm(dim=(-2, -1), keepdim=True) + 1e-30)
-    batch = X.reshape(-1, *M.shape[-2:])
+    X = X.reshape(-1, *M.shape[-2:])
     for _ in range(steps):
-        batch = batch.baddbmm(batch, batch.mT @ batch, beta=1.5, alpha=-0.5)
-    return batch.view_as(M)
+        G = X @ X.mT
+        if rough:
+            G = G.baddbmm(G, G, beta=-4.775, alpha=2.0315)
+            X = X.baddbmm(G, X, beta=3.4445)
+        else:
+            X = X.baddbmm(G, X, beta=1.5, alpha=-0.5)
+    return X.view_as(M)
