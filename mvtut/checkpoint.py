@@ -6,7 +6,6 @@ file never unpickles anything.
 
 import json
 import math
-import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -19,31 +18,13 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from mvtut.errors import InputError, WriteError
+from mvtut.errors import InputError
+from mvtut.files import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 16 << 30
 
 Model = TypeVar("Model", bound=nn.Module)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """After a crash, `path` holds either its old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise WriteError(
-            f"Cannot write {path}: {error.strerror or error}. All that was "
-            "written before is whole, so mend that and try again."
-        ) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def save(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from mvtut.files import write_atomically
 from mvtut.shipped import has_code, pages
 
 
@@ -15,8 +16,6 @@ def chapters(
     ),
 ) -> None:
     """Copy the chapters into a folder, as notebooks. Nothing is replaced."""
-    from mvtut.checkpoint import write_atomically
-
     written = 0
     for name, page in pages().items():
         copy = folder / f"{name}{'.ipynb' if has_code(page) else '.md'}"

@@ -85,9 +85,9 @@ def check(
     report, joined = own_files.check_files(fitted, files, id_column)
     sys.stdout.buffer.write(own_files.as_csv(report).encode())
     if figure:
-        from mvtut.checkpoint import write_atomically
         from mvtut.display.figures import png
         from mvtut.display.mismatch import suspect_figure
+        from mvtut.files import write_atomically
 
         worst = own_files.suspects(fitted, joined, report)
         write_atomically(figure, png(suspect_figure(worst)))

@@ -205,10 +205,12 @@ def _conduct(
     figures: Callable[[Any], dict],
 ) -> None:
     from mvtut.display.results import save_figures
+    from mvtut.experiments.runs import lock
     from mvtut.processes import team
 
     with team(device) as own:
         outcome = run(settings, seed, own, out)
         print(summary(outcome.results))
-        save_figures(out, outcome.results, figures(outcome))
+        with lock(out):
+            save_figures(out, outcome.results, figures(outcome))
         print(f"\nResults, figures and weights are in {out}")

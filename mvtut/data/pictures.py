@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from scipy.ndimage import binary_dilation
 
-from mvtut.checkpoint import write_atomically
 from mvtut.errors import InputError
+from mvtut.files import write_atomically
 
 MAX_PIXELS = 64_000_000
 ORIENTATION, PHOTOMETRIC, PLANAR = 274, 262, 284  # tags of EXIF and TIFF

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mvtut.checkpoint import write_atomically
 from mvtut.display.figures import png
 from mvtut.errors import require_choice
+from mvtut.files import write_atomically
 from mvtut.shipped import BOOK
 
 Results = Mapping[str, Any]  # as in results.json

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from mvtut import __version__, checkpoint, processes
 from mvtut.devices import describe_hardware, resolve_device
 from mvtut.errors import InputError, require_choice, require_count
+from mvtut.files import write_atomically
 
 OUTPUTS = "results.json", "*.png", "*.safetensors"
 
@@ -135,7 +136,7 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
     text = re.sub(
         r"\[\n[-+.\de,\s]+\]", lambda row: json.dumps(json.loads(row[0])), text
     )
-    checkpoint.write_atomically(path, text.encode())
+    write_atomically(path, text.encode())
 
 
 def read_json(path: Path) -> Any:
@@ -145,21 +146,25 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is not valid JSON: {error}.") from error
 
 
+def lock(folder: Path) -> AbstractContextManager:
+    """Keep other processes from writing to `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it to end, or "
+            "write somewhere else."
+        ) from error
+
+
 @contextmanager
 def claim(folder: Path | None, identity: Mapping[str, Any]) -> Iterator[None]:
     """Hold `folder` for one run, which may be one that it already holds."""
     if folder is None:
         yield
         return
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise InputError(
-            f"Another run is writing to {folder}. Wait for it to end, or "
-            "write somewhere else."
-        ) from error
-    with lock:
+    with lock(folder):
         marker = folder / "run.json"
         if marker.exists():
             stored = read_json(marker)
