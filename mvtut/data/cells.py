@@ -11,8 +11,13 @@ from mvtut.errors import InputError
 EMPTY = ["", "na", "n/a", "#n/a", "nan", "null", "<na>"]
 GAPS = [*EMPTY, "-", "--", "?", "."]  # among numbers; as text, "-" is a level
 # A number with separators, a sign of money or a percent sign, and no date.
-DRESSED = r"(?!\d+\.\d+\.\d{4}$)[-+$€£(]*\s?\d[\d\s,.']*\s?[%$€£)]?"
-THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
+DRESSED = r"(?!\d+\.\d\d?\.\d+$)[-+$€£(]*\s?\d[\d\s,.']*\s?[%$€£)]?"
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+THOUSANDS = r"-?[1-9]\d{0,2}[,.]\d{3}"
+UNSURE = (
+    "may be a fraction, or thousands. Give the whole file decimal points, "
+    "and no other mark inside its numbers"
+)
 
 
 def stripped(cells: pd.DataFrame) -> pd.DataFrame:
@@ -35,31 +40,33 @@ def numbers_in(cells: pd.DataFrame | pd.Series, mark: str) -> NDArray:
     return numbers.fillna(mended).to_numpy(float).reshape(cells.shape)
 
 
-def _ambiguous(cells: pd.Series, mark: str, commas: bool) -> pd.Series:
+def ambiguous(cells: pd.Series, mark: str, commas: bool = False) -> pd.Series:
     """The numbers whose comma or point may as well separate thousands.
 
     `commas` says whether the file has decimal commas anywhere.
     """
     if commas and (points := cells.str.contains(r"\d\.\d", na=False)).any():
         return cells[points]
-    own = cells[cells.str.contains(",", na=False)]
-    unsure = mark != ";" and own.str.fullmatch(THOUSANDS).all()
-    return own if unsure else own[:0]
+    own = cells[cells.str.contains(r"\d[,.]\d", na=False)]
+    if mark == "," or not own.str.fullmatch(THOUSANDS).all():
+        return own[:0]
+    hundreds = cells.str.fullmatch(r"-?\d{3}", na=False).any()  # as 987 is
+    return own if hundreds else own[own.str.contains(",") & (mark != ";")]
 
 
 def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Columns that are mostly numbers become numbers, or name a bad cell."""
     text, mark = table.select_dtypes(exclude=float), table.attrs["mark"]
-    written = text.to_numpy(object)
+    written, values = text.to_numpy(object), numbers_in(text, mark)
+    finite = np.isfinite(values)
+    wrong = ~finite & pd.notna(written)
     decimal = re.compile(r"-?\d+,\d+").fullmatch
-    commas = mark != "," and any(map(decimal, written[pd.notna(written)]))
-    values = numbers_in(text, mark)
-    wrong = ~np.isfinite(values)
-    wrong[wrong] = pd.notna(written[wrong])
+    counted = finite & (finite.sum(0) > wrong.sum(0))  # and not among words
+    commas = mark != "," and any(map(decimal, written[counted]))
     parsed = {}
     for label, numbers, hard in zip(text, values.T, wrong.any(0), strict=True):
         parsed[label] = numbers
-        if not hard and not commas:
+        if not hard and mark == ",":
             continue
         cells = text[label]
         odd = cells[~np.isfinite(numbers)].dropna()
@@ -69,12 +76,13 @@ def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
             empty = cells.str.lower().isin(EMPTY)
             parsed[label] = cells.mask(empty).infer_objects()
             continue
-        if odd.empty and mark != ",":
-            odd = _ambiguous(cells, mark, commas)
+        fault = "is not a plain number"
+        if odd.empty:
+            odd, fault = ambiguous(cells, mark, commas), UNSURE
         if len(odd):
             raise InputError(
                 f"{table.attrs['name']}, row {odd.index[0]}, column "
-                f"'{label}': '{odd.iloc[0]}' is not a plain number."
+                f"'{label}': '{odd.iloc[0]}' {fault}."
             )
     parts = table.select_dtypes(float), pd.DataFrame(parsed, table.index)
     return pd.concat(parts, axis=1)[table.columns]

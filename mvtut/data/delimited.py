@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from mvtut.data.cells import EMPTY, stripped
+from mvtut.data.cells import EMPTY, NUMBER, stripped
+from mvtut.data.separators import separator
 from mvtut.errors import InputError
 
 ENCODINGS = ["utf-8", "cp1252"]  # and any that a byte order mark names
-TOP = 1_000  # rows, from which the header and the columns' kinds are told
+# The header and the columns' kinds are told from at least this much.
+TOP_ROWS, TOP_CELLS = 30, 20_000
 MAX_CELLS = 400_000_000
 NO_NUMBER = [*EMPTY, *map(str.upper, EMPTY), "NaN"]
 
@@ -25,20 +27,27 @@ class Delimited:
 
     def __init__(self, path: Path) -> None:
         decoded = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS)
-        text = decoded.unicode_markup or ""
+        # Excel neither shows nor counts an opening line such as sep=;
+        text = re.sub(r"^sep=.\r?\n", "", decoded.unicode_markup or "")
         if "\0" in text:
             raise InputError(f"{path} is not text. Save it as CSV in UTF-8.")
-        self.path, self.mark = path, _separator(text)
+        self.path, self.mark = path, separator(text)
         self.commas = self.mark != "," and "," in text  # perhaps decimal
+        # Python's csv module on Windows can double the carriage return.
+        text = text.replace("\r\r\n", "\n")
+        if self.mark == " ":
+            text = text.removeprefix("# ")  # NumPy's header
         self.lines = text.encode().splitlines(keepends=True)
         top, shapes = self._scan()
         self.width, first = _width({n: s[0] for n, s in shapes.items()})
+        # Where all rows end in a mark, a header need not.
+        needed = min(self.width, max(last for _, last in shapes.values()))
         self.header = 0  # its row, where the layout alone shows it
-        short = len(shapes) > 2 and shapes[first][0] == self.width - 1
-        if short and text.startswith('"'):  # R's row names have no heading
+        rows = [row for n, row in top.items() if n >= first]
+        if len(rows[0]) == needed - 1 and _has_row_names(rows, text[0] == '"'):
             top[first].insert(0, "")
-            shapes[first], self.header = (self.width, self.width), first
-        self._require_width(shapes, first)
+            shapes[first], self.header = (needed, needed), first
+        self._require_width(shapes, first, needed)
         rows = [
             (row + [""] * self.width)[: self.width] for row in top.values()
         ]
@@ -53,7 +62,8 @@ class Delimited:
             skipinitialspace=True,
         )
         top: dict[int, list[str]] = {}
-        shapes, self.ends = {}, [0]  # the line that ends each row
+        shapes, seen = {}, 0
+        self.ends = [0]  # the line that ends each row
         try:
             for n, row in enumerate(reader, 1):
                 self.ends.append(reader.line_num)
@@ -62,8 +72,8 @@ class Delimited:
                     last -= 1
                 if last:
                     shapes[n] = len(row), last
-                    if len(top) < TOP:
-                        top[n] = row
+                    if len(top) < TOP_ROWS or seen < TOP_CELLS:
+                        top[n], seen = row, seen + len(row)
         except csv.Error as error:
             raise InputError(
                 f"{self.path}, row {len(self.ends)}: {error}."
@@ -75,13 +85,13 @@ class Delimited:
         return top, shapes
 
     def _require_width(
-        self, shapes: dict[int, tuple[int, int]], first: int
+        self, shapes: dict[int, tuple[int, int]], first: int, needed: int
     ) -> None:
         """A title may be shorter, and empty cells may trail."""
         opening = min(shapes)
         for n, (cells, last) in shapes.items():
             title = n < first or (n == opening and cells == 1)
-            if last > self.width or (cells < self.width and not title):
+            if last > self.width or (cells < needed and not title):
                 raise InputError(
                     f"{self.path}, row {n} has {cells} cells, and most have "
                     f"{self.width}. Look for a stray or missing "
@@ -103,8 +113,9 @@ class Delimited:
                 names=columns,
                 usecols=columns,
                 index_col=False,
-                dtype={n: object for n in columns if n not in numeric},
-                na_values=dict.fromkeys(numeric, NO_NUMBER),
+                # A space, stripped below, keeps an id such as NA from a gap.
+                converters=dict.fromkeys({*columns} - numeric, " ".__add__),
+                na_values=NO_NUMBER,
                 keep_default_na=False,
                 skipinitialspace=True,
                 skip_blank_lines=False,
@@ -114,8 +125,10 @@ class Delimited:
             raise InputError(
                 f"{self.path}, row {used[-1]}: a quote is never closed."
             ) from error
-        numbers = table.select_dtypes("number").astype(float)
-        numbers = numbers.loc[:, ~np.isinf(numbers.to_numpy()).any(0)]
+        plain = table.select_dtypes("number")
+        values = plain.to_numpy(float)  # one block, however many columns
+        numbers = pd.DataFrame(values, columns=plain.columns)
+        numbers = numbers.loc[:, ~np.isinf(values).any(0)]
         text = stripped(table.drop(columns=numbers.columns))
         table = pd.concat([numbers, text], axis=1)[columns].set_axis(used)
         return table.reindex(range(row + 1, len(self.ends)))
@@ -128,12 +141,14 @@ def _width(cells: dict[int, int]) -> tuple[int, int]:
     return width, next(n for n in cells if cells[n] >= min(2, width - 1))
 
 
-def _separator(text: str) -> str:
-    """A tab or a semicolon comes before a comma, which may be decimal."""
-    lines = [x.strip(" ") for x in text[: 2**20].splitlines() if x][:30]
-    bare = ["".join(line.split('"')[::2]) for line in lines]
-    for mark in "\t;,|":
-        if 2 * sum(mark in line for line in bare) > len(bare):
-            return mark
-    spaced = lines and re.fullmatch(r"[-+.\de]+( +[-+.\de]+)+", lines[-1])
-    return " " if spaced else ","
+def _has_row_names(rows: list[list[str]], quoted: bool) -> bool:
+    """R gives them no heading, which leaves its header a cell short."""
+    header, *body = rows
+    names, number = {row[0] for row in body}, re.compile(NUMBER).fullmatch
+    if not 1 < len(names) == len(body):
+        return False
+    if len(header) == 1:  # or else it is a title
+        return quoted and bool(number(body[0][-1]))
+    counted = names == {str(n + 1) for n in range(len(body))}
+    words = not any(map(number, names))
+    return quoted or ((counted or words) and not number(header[-1]))

@@ -1,5 +1,7 @@
 """Whether a table has a header, and in which row."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -8,14 +10,19 @@ from mvtut.data.cells import GAPS, numbers_in
 from mvtut.identifiers import called_id
 
 
-def header_row(cells: pd.DataFrame, mark: str) -> int:
-    """Its number, or 0. Above a header, empty rows and a title are skipped."""
+def header_row(cells: pd.DataFrame, mark: str, known: Collection[str]) -> int:
+    """Its number, or 0. Above a header, empty rows and a title are skipped.
+
+    `known` holds names that columns are expected to have.
+    """
     filled = cells.notna()
     filled = filled.loc[:, filled.any()]
     counts = filled.sum(axis=1)
     row = counts.gt(0).idxmax()
     if counts.max() > 1 and filled.iloc[:, 0][row] and counts[row] == 1:
         row = counts.gt(1).idxmax()
+    if cells.loc[row].isin(known).any():
+        return row
     block = cells[filled.columns].fillna("")
     return row if _is_header(block.loc[row], block.loc[row + 1 :], mark) else 0
 
@@ -37,10 +44,12 @@ def _is_header(first: pd.Series, body: pd.DataFrame, mark: str) -> bool:
     counted = len(first) > 1 and named == [str(n) for n in range(len(named))]
     if counted or any(map(called_id, named)):
         return True
-    if words.sum() == len(named):  # a level would come again
-        return not (body.to_numpy() == first.to_numpy()).any(0).all()
-    if np.isfinite(below[:, words]).any():
+    again = (body.to_numpy() == first.to_numpy()).any(0)
+    if np.isfinite(below[:, words & ~again]).any():
         return True
+    if words.sum() == len(named):  # a level would come again, and an id not
+        levels = again | (body.nunique() < len(body)).to_numpy()
+        return again.sum() <= levels.sum() / 2
     known = np.isfinite(numbers)
     return _is_axis(numbers[known], below[:, known])
 
@@ -56,7 +65,8 @@ def _is_axis(first: NDArray, below: NDArray) -> bool:
     steps = np.diff(np.vstack([first, below]))
     ordered = np.abs(np.sign(steps).sum(1)) == len(first) - 1
     even = np.ptp(steps, axis=1) < 1e-6 * np.abs(steps[:, 0])
-    if even[0] and len(first) >= 8 and not even[1:].any():
+    years = (np.abs(first - 2000) < 100).all()
+    if even[0] and (len(first) >= 8 or years) and not even[1:].any():
         return True
     low, high = np.fmin.reduce(below), np.fmax.reduce(below)
     far = np.maximum(low - first, first - high) > 2 * (high - low)

@@ -36,7 +36,9 @@ def join_files(
     For a fitted model, `likely` is its id column and `features` its others.
     """
     wanted_id = id_column or likely or ""
-    tables: list[Any] = [read_table(Path(p), wanted_id) for p in paths]
+    tables: list[Any] = [
+        read_table(Path(p), wanted_id, features) for p in paths
+    ]
     names = [str(path) for path in paths]
     if likely and all(_named(table, likely) for table in tables):
         id_column = id_column or likely

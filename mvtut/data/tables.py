@@ -1,6 +1,8 @@
 """A user's file as a table or an array: CSV, TSV, xlsx or .npy."""
 
 import zipfile
+import zlib
+from collections.abc import Collection
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
@@ -8,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mvtut.data.cells import numbers_in, stripped
+from mvtut.data.cells import ambiguous, numbers_in, stripped
 from mvtut.data.delimited import Delimited
 from mvtut.data.headers import column_names, header_row
 from mvtut.errors import InputError
@@ -17,12 +19,16 @@ from mvtut.identifiers import GLANCE, may_be_ids
 MAX_BYTES = 2**31
 
 
-def read_table(path: Path, id_column: str = "") -> pd.DataFrame | NDArray:
+def read_table(
+    path: Path, id_column: str = "", features: Collection[str] = ()
+) -> pd.DataFrame | NDArray:
     """A table's cells are text, floats or NaN. Its index is the file's rows.
 
     Empty rows are kept, so that no later row moves up. What may be an id,
-    as `id_column` is, stays as it was written.
+    as `id_column` is, stays as it was written. `features` are other columns
+    that it is expected to have.
     """
+    known = [id_column, *features]
     if path.stat().st_size > MAX_BYTES:
         raise InputError(
             f"{path} is over 2 GB. Use Python for data this large."
@@ -32,14 +38,14 @@ def read_table(path: Path, id_column: str = "") -> pd.DataFrame | NDArray:
             return _read_array(path)
         case ".xlsx" | ".xlsm":
             top, mark = _read_workbook(path), ","
-            row = header_row(top, mark)
+            row = header_row(top, mark, known)
             body, last = top.loc[row + 1 :], top.last_valid_index()
         case ".xls" | ".ods" | ".parquet" | ".npz" | ".pkl" | ".json" | ".gz":
             raise InputError(f"Save {path} as CSV, TSV, xlsx or .npy.")
         case _:
             file = Delimited(path)
             top, mark, last = file.top, file.mark, file.used[-1]
-            row = file.header or header_row(top, mark)
+            row = file.header or header_row(top, mark, known)
             body = file.below(row, _measurements(top, row, mark, id_column))
     filled = body.notna().any().to_numpy()
     if not filled.any():
@@ -57,7 +63,7 @@ def read_table(path: Path, id_column: str = "") -> pd.DataFrame | NDArray:
 def _measurements(
     top: pd.DataFrame, row: int, mark: str, id_column: str
 ) -> set[int]:
-    """The columns that begin with numbers, and cannot be ids."""
+    """The columns that begin with plain numbers, and cannot be ids."""
     some = top.loc[row + 1 :][:GLANCE].set_axis(column_names(top, row), axis=1)
     numeric = np.isfinite(numbers_in(some[:20], mark)).any(0)
     return {
@@ -66,6 +72,7 @@ def _measurements(
         if numeric[n]
         and name.lower() != id_column.lower()
         and not may_be_ids(column)
+        and (mark == "," or ambiguous(column, mark).empty)
     }
 
 
@@ -96,7 +103,14 @@ def _read_workbook(path: Path) -> pd.DataFrame:
             na_filter=False,
             engine="openpyxl",
         )
-    except (KeyError, ParseError, ValueError, zipfile.BadZipFile) as error:
+    except (
+        KeyError,
+        ParseError,
+        TypeError,
+        ValueError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(f"{path} cannot be read as xlsx: {error}.") from error
     sheets = {name: stripped(sheet) for name, sheet in sheets.items()}
     used = [name for name, sheet in sheets.items() if sheet.count().any()]

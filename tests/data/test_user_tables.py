@@ -105,6 +105,23 @@ def test_ids_are_compared_in_one_way_for_all_files(join):
         ("1.0e+00 2\n3 4\n5 6\n", [2, 4, 6]),
         ('"a"\t"b"\n"1"\t1\t2\n"2"\t3\t4\n"3"\t5\t6\n', [2, 4, 6]),
         ("Results, March\n\na;b\n1;2,5\n3;4\n5;6\n", [2.5, 4, 6]),
+        ('"k","a"\nx,1,\ny,2,\nz,4,\n', [1, 2, 4]),
+        ('"Results"\n"k","a"\n"x",1\n"y",2\n"z",4\n', [1, 2, 4]),
+        ("a\tb\ng1\t1\t2\ng2\t3\t4\ng3\t5\t6\n", [2, 4, 6]),
+        ('"a" "b"\n"1" 1 2\n"2" 3 4\n"3" NA 6\n', [2, 4, 6]),
+        ("# a b\n1 2\n3 4\n5E-1 6\n", [2, 4, 6]),
+        ("a\nClass 1\nClass 2\nClass 1\n", ["Class 1", "Class 2", "Class 1"]),
+        ("age\n1 to 5\n6 to 9\n1 to 5\n", ["1 to 5", "6 to 9", "1 to 5"]),
+        ("sep=;\na;b\n1;2\n3;4\n5;6\n", [2, 4, 6]),
+        ("a,b\r\r\n1,2\r\r\n3,4\r\r\n5,6\r\r\n", [2, 4, 6]),
+        ("a\n1,5\n2\n-3,25\n", [1.5, 2, -3.25]),
+        ("tags,a\nx;y,1\ny;z,2\nx;z,4\n", [1, 2, 4]),
+        ("k\ta\n1,2\t0.5\nno\t1.5\nno\t2.5\n", [0.5, 1.5, 2.5]),
+        ("s1,cat\ns2,dog\ns3,cat\n", ["cat", "dog", "cat"]),
+        (
+            "a\n01.02.24\n2024.02.01\n1.2.2024\n",
+            ["01.02.24", "2024.02.01", "1.2.2024"],
+        ),
         ("Results,\na,b\n1,2\n3,-\n5,6\n", [2, np.nan, 6]),
     ],
 )
@@ -142,10 +159,14 @@ def test_by_position_no_row_moves(join, tmp_path):
         ("id,a\ns1,1\n,2\ns3,3\n", "row 3, column 'id': the id is empty"),
         ("id,a\ns1,1\ns2,2,5\ns3,3\n", "row 3 has 3 cells"),
         ("id,a,c\ns1,1,1\ns2,2\n", "row 3 has 2 cells"),
+        ("a,b\n7,1,1\n4,2,2\n9,3,3\n", "row 1 has 2 cells"),
+        ("0,5;1;1\n0,5;2;2\n0,5;3\n", "row 3 has 2 cells"),
         ("id,a,a\ns1,1,1\n", "two columns called 'a'"),
         ("a\n1\n2\n", "a.csv has 2, .*b.csv has 3"),
         ("a\n1.5\n2.5\n3.5\nNA\n", "a.csv has 4, .*b.csv has 3"),
         ("id\ta\ns1\t1,234\ns2\t987\n", "row 2, column 'a'"),
+        ("id;a\ns1;1,234\ns2;987\n", "'1,234' may be a fraction, or thou"),
+        ("id;a\ns;1.234\nt;987\n", "'1.234' may be a fraction, or thou"),
         ("id;a\ns1;1.234\ns2;12,5\n", "row 2, column 'a'"),
         ("id;a;b\ns1;1.234;0,5\n", "row 2, column 'a'"),
         ('a\nx\n"y\nz\n', "row 3: a quote is never closed"),
@@ -161,18 +182,23 @@ def test_trouble_is_named(join, content, message):
 
 
 def test_rows_far_down_are_read_as_the_first_are(join):
-    rows = [f"{n:05},{n}.5,{n % 3},TRUE," for n in range(3000)]
-    rows[2000] = '02000, NA ,?,"two\nlines",7'
+    rows = [f"{n:05},{n}.5,{n % 3},TRUE," for n in range(6000)]
+    rows[5000] = '05000, NA ,?,"two\nlines",7'
     text = "id,a,b,c,\n" + "\n".join(rows)
     joined = join(text)
-    assert joined.items.iloc[-1] == "02999"
+    assert joined.items.iloc[-1] == "05999"
     table = joined.views[0].reset_index(drop=True)
-    assert table.loc[2999].tolist()[:3] == [2999.5, 2, "TRUE"]
-    assert table.loc[2000].isna().tolist() == [True, True, False, False]
-    with pytest.raises(InputError, match=r"row 2502, column 'a': '2500\.x'"):
-        join(text.replace("2500.5", "2500.x"))
-    with pytest.raises(InputError, match="row 2502 has 4 cells"):
-        join(text.replace("2500.5,", ""))
+    assert table.loc[5999].tolist()[:3] == [5999.5, 2, "TRUE"]
+    assert table.loc[5000].isna().tolist() == [True, True, False, False]
+    with pytest.raises(InputError, match=r"row 5502, column 'a': '5500\.x'"):
+        join(text.replace("5500.5", "5500.x"))
+    with pytest.raises(InputError, match="row 5502 has 4 cells"):
+        join(text.replace("5500.5,", ""))
+
+
+def test_an_id_may_be_spelt_as_an_empty_cell_is(join):
+    joined = join("id,a\nNA,1.5\nnull,NA\n007,2\n")
+    assert joined.items.tolist() == ["NA", "null", "007"]
 
 
 def test_a_named_id_stays_as_it_was_written(join):
@@ -209,6 +235,24 @@ def test_an_axis_of_numbers_is_a_header(join, first, rising, header):
     rows = np.vstack([first, np.sort(x) if rising else x])
     table = join(pd.DataFrame(rows).to_csv(index=False, header=False)).views[0]
     np.testing.assert_allclose(table, rows[int(header) :])
+
+
+def test_names_that_are_expected_make_a_header(join):
+    text = "400,410,420\n0.1,0.5,0.2\n"
+    assert list(join(text, features={"400"}).views[0]) == ["400", "410", "420"]
+    rows = "".join(f"n{n},{500 * n},7,{4000 - n}\n" for n in range(12))
+    assert len(join("name,2019,2020,2021\n" + rows).items) == 12
+
+
+def test_a_damaged_workbook_is_named(join, tmp_path):
+    A.to_excel(path := tmp_path / "a.xlsx")
+    whole = path.read_bytes()
+    for place in range(60, len(whole) - 1000, 97):
+        path.write_bytes(whole[:place] + b"\xff" * 9 + whole[place + 9 :])
+        try:
+            assert len(join(path).items) == 3  # a part that is never read
+        except InputError as error:
+            assert "cannot be read as xlsx" in str(error)
 
 
 def test_nothing_is_unpickled(join, tmp_path):
