@@ -70,7 +70,7 @@ MISTAKES = {
     "energy/parts.py": [
         ("the strain lacks its ½", ".mul_(0.5)", ""),
         ("the mean units push", ".neg_()", ""),
-        ("normalising has no gradient", "(slope - u * along)", "slope"),
+        ("normalising has no gradient", "(u * slope).sum", "(0 * slope).sum"),
     ],
     "energy/gated.py": [
         ("p(x | h) has the mean Wh", "mean.squeeze(-2), prec", "rows, prec"),

@@ -62,18 +62,21 @@ class CovariancePart(nn.Module):
         self.filters, self.pooling, self.gates = filters, pooling, gates
         self.normalised = normalised
 
-    def _radius(self, x: Tensor) -> Tensor:
-        return (x.square().mean(-1, keepdim=True) + 0.5).sqrt()
-
-    def _input(self, x: Tensor) -> Tensor:
-        return x / self._radius(x) if self.normalised else x
+    def _input(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
+        """u, and the radius that x was divided by."""
+        if not self.normalised:
+            return x, None
+        length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+        half = torch.full_like(length, 0.5)
+        radius = half.addcmul_(length, length, value=1 / x.shape[-1]).sqrt_()
+        return x / radius, radius
 
     def _strain(self, responses: Tensor) -> Tensor:
         """t = ½ P'f²: how badly each gate's constraint is broken."""
         return self.pooling((responses * responses).mul_(0.5))
 
     def strain(self, x: Tensor) -> Tensor:
-        return self._strain(self.filters(self._input(x)))
+        return self._strain(self.filters(self._input(x)[0]))
 
     def energy(self, x: Tensor, h: Tensor) -> Tensor:
         return self.gates.energy(h, self.strain(x))
@@ -86,14 +89,14 @@ class CovariancePart(nn.Module):
 
     def gradient(self, x: Tensor) -> Tensor:
         """∇F = C (f ⊙ P E[h | x]) with f = C'u, then back through u."""
-        u = self._input(x)
+        u, radius = self._input(x)
         f = self.filters(u)  # (B, J)
         weights = self.pooling.transpose(self.gates.mean(self._strain(f)))
         slope = self.filters.transpose(f * weights)  # (B, D)
-        if self.normalised:
-            along = (u * slope).mean(-1, keepdim=True)
-            return (slope - u * along) / self._radius(x)
-        return slope
+        if radius is None:
+            return slope
+        along = (u * slope).sum(-1, keepdim=True)
+        return slope.addcmul(u, along, value=-1 / x.shape[-1]).div_(radius)
 
     def given(self, x: Tensor) -> Distribution:
         return self.gates.given(self.strain(x))

@@ -115,11 +115,13 @@ class SubPixel(Doubling):
 
     def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
         assert self.bias is not None
-        phases = F.pixel_unshuffle(self.weight, 2)  # (in, 4·out, 2, 2)
-        weight = phases.transpose(0, 1).flip(2, 3)
-        y = F.conv2d(x, weight, self.bias.repeat_interleave(4), padding=1)
-        y = F.pixel_shuffle(y, 2)[..., 1:-1, 1:-1]
-        return y.contiguous(memory_format=torch.channels_last)
+        # Each phase of the output, (row, column), has its own 2×2 kernel.
+        taps = self.weight.unflatten(3, (2, 2)).unflatten(2, (2, 2))
+        weight = taps.permute(3, 5, 1, 0, 2, 4).flatten(0, 2).flip(2, 3)
+        y = F.conv2d(x, weight, self.bias.repeat(4), padding=1)
+        rows = torch.stack(y.permute(0, 2, 3, 1).chunk(2, -1), 2)
+        pixels = rows.reshape(len(y), 2 * y.shape[2], -1, self.out_channels)
+        return pixels[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
 
 class Standardise(nn.Module):
