@@ -143,8 +143,8 @@ ROWS, MORE, PIXELS = (2_000, 20_000), (20_000, 200_000), (0.25, 2.5)
 PYTHON: dict[str, Case] = {
     "import": (partial(python, "-c"), ("import mvtut",), ""),
     "import a model": (
-        partial(python, "-c"),
-        ("from mvtut import GatedMRF",),
+        lambda name: python("-c", f"from mvtut import {name}"),
+        ("GatedMRF",),
         "",
     ),
     "load": (LOADERS.__getitem__, tuple(LOADERS), ""),

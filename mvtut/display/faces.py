@@ -46,8 +46,8 @@ def average(scores: Mapping[str, float]) -> float:
 def psnr_table(results: Results, name: str) -> list[list[str]]:
     """A header, then a row for each way to fill in."""
     rows = results["metrics"]["inpainting"][name]["psnr"]
-    return [["PSNR (dB)", *rows["refined"], "mean"]] + [
-        [FILLS[key], *(f"{x:.2f}" for x in (*row.values(), average(row)))]
+    return [["PSNR (dB)", "mean", *rows["refined"]]] + [
+        [FILLS[key], *(f"{x:.2f}" for x in (average(row), *row.values()))]
         for key, row in rows.items()
     ]
 
@@ -62,11 +62,11 @@ def accuracies(
 
 def occlusion_table(results: Results, protocol: str) -> list[list[str]]:
     occluded = results["metrics"]["recognition"]["occluded"]
-    rows = [["Accuracy", *occluded, "mean"]]
+    rows = [["Accuracy", "mean", *occluded]]
     for method, repairs in occluded["eyes"][protocol].items():
         for repair in repairs:
             row = accuracies(results, protocol, method, repair)
-            cells = (f"{x:.3f}" for x in (*row.values(), average(row)))
+            cells = (f"{x:.3f}" for x in (average(row), *row.values()))
             rows.append([f"{METHODS[method]}, {REPAIRS[repair]}", *cells])
     return rows
 

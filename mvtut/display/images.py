@@ -86,7 +86,7 @@ def average_figure(pictures: Mapping[str, ArrayLike]) -> Figure:
     averages = {
         t: np.asarray(pictures[k], float)[0] for k, t in AVERAGES.items()
     }
-    return gallery(averages, 3, stretch=True)
+    return gallery(averages, 2, stretch=True)
 
 
 def histogram_figure(results: Results, names: Sequence[str]) -> Figure:

@@ -9,6 +9,12 @@ from matplotlib.figure import Figure
 from mvtut.display.figures import BLUE, GREY, ORANGE, panels
 from mvtut.display.results import Results
 
+LEGENDS = (  # for a view that is a table, and for one of pictures
+    "Solid: as given. Dashed: as the other views expect. Columns run along "
+    "each plot, standardised.",
+    "In each picture, left: as given. Right: as the other views expect.",
+)
+
 
 def calibration_figure(curves: Sequence[Results]) -> Figure:
     """Each curve is a result of `calibration.reliability`."""
@@ -55,9 +61,6 @@ def suspect_figure(suspects: Results) -> Figure:
     ):
         label = f"{str(item)[:20]}\np = {p:.3f}"
         ax.set_ylabel(label, rotation=0, ha="right", va="center", **plain)
-    figure.supxlabel(
-        "Solid, or on the left: as given. Dashed, or on the right: as the "
-        "other views expect.\nColumns run along each plot, standardised.",
-        size=8,
-    )
+    keys = {LEGENDS[np.ndim(pair[0]) > 2] for pair in views.values()}
+    figure.supxlabel("\n".join(sorted(keys)), size=8)
     return figure

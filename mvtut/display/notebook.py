@@ -47,33 +47,36 @@ def source(*definitions: Any) -> None:
     display({"text/markdown": f"```python\n{code}\n```"}, raw=True)
 
 
-def table(
-    header: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    caption: str,
-    **metadata: Any,
-) -> None:
-    """Floats get three decimals; anything else is shown as text."""
-
+def _table_tag(
+    header: Sequence[str], rows: Iterable[Sequence[object]], caption: str
+) -> str:
     def row(cells: Sequence[object], tag: str) -> str:
         texts = (f"{c:.3f}" if isinstance(c, float) else c for c in cells)
-        return "".join(f"<{tag}>{escape(str(t))}</{tag}>" for t in texts)
+        markup = "".join(f"<{tag}>{escape(str(t))}</{tag}>" for t in texts)
+        return markup.replace("± ", "±&nbsp;")  # a phone breaks before it
 
     body = "".join(f"<tr>{row(cells, 'td')}</tr>" for cells in rows)
-    _html(
-        '<div style="overflow-x:auto"><table class="mvtut-table">'
-        f"<thead><tr>{row(header, 'th')}</tr></thead>"
-        f"<tbody>{body}</tbody></table></div>{caption_tag(caption)}",
-        **metadata,
+    return (
+        '<div class="mvtut-scroll" style="overflow-x:auto">'
+        f'<table class="mvtut-table"><thead><tr>{row(header, "th")}</tr>'
+        f"</thead><tbody>{body}</tbody></table></div>{caption_tag(caption)}"
     )
+
+
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], caption: str
+) -> None:
+    """Floats get three decimals; anything else is shown as text."""
+    _html(_table_tag(header, rows, caption))
 
 
 def record(**figures: Any) -> None:
     """Show a chapter's key figures, and hand them to the book's tests."""
     values = {name: float(value) for name, value in figures.items()}
-    table(
+    listed = _table_tag(
         ["Key figure", "Value"],
         [(name.replace("_", " "), f"{x:.4g}") for name, x in values.items()],
         "The book's tests hold these figures to their tolerances.",
-        mvtut=values,
     )
+    title = "<summary>This chapter's key figures</summary>"
+    _html(f"<hr><details>{title}{listed}</details>", mvtut=values)

@@ -9,7 +9,7 @@ from mvtut.display.figures import GREY, panels
 from mvtut.display.results import Results, collect, spread, text_table
 from mvtut.speech.frontend import FILTERS, HOP, RATE
 
-SHOWN = 260  # frames; more would crowd the labels
+SHOWN = 170  # frames; more would crowd the labels
 SYSTEMS = {
     "gmm_hmm": "GMM-HMM on MFCCs",
     "random": "The network, from random weights",
@@ -55,7 +55,7 @@ def spectrogram_figure(
         for (phone, _), a, b in zip(
             phones, starts, [*starts[1:], end], strict=True
         ):
-            style = {"size": 7, "rotation": 90, "ha": "center", "va": "center"}
+            style = {"size": 9, "rotation": 90, "ha": "center", "va": "center"}
             bottom.text((a + b) / 2, y, phone, **style)
     bottom.set_yticks(range(len(rows)), list(rows))
     bottom.set(xlabel="seconds", ylim=(len(rows) - 0.5, -0.5))

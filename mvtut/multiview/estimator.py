@@ -50,7 +50,7 @@ class MultiViewVAE(
         posterior: "cross", "poe", "moe" or "mopoe".
         objective: "robust" swaps views at random in training; "usual" not.
         mismatch_rate: the share of mismatched rows to expect. "auto" is the
-            share found in training, or a tenth if that is more.
+            share found in training, kept from a tenth to a half.
         max_steps: a limit on training, which stops when held rows say so.
         encoders, decoders, likelihoods: your own, or None, for each view.
         device: where to train. The fitted model lives on the CPU.

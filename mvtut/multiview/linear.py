@@ -39,7 +39,7 @@ class LinearGaussian(MMVAE):
 
     @property
     def W(self) -> Tensor:
-        """The loadings of all views, stacked: (Σ D_m, L)."""
+        """The loadings of all views, stacked to shape (Σ D_m, L)."""
         return torch.cat(list(self.decoders.parameters()))
 
     @torch.no_grad()

@@ -2,7 +2,7 @@
 
 Equation numbers are those of Nishikawa, Harakawa and Iwahashi, "Multi-View
 Variational Autoencoder for Robust Classification against Irrelevant Data".
-Its three methods differ only in what they pass:
+Its three methods differ only in what they pass::
 
     CM1      bound(model, clean, clean)
     CM2      bound(model, corrupted, corrupted)

@@ -39,12 +39,12 @@ class Pairs:
 
     @property
     def labels(self) -> NDArray:
-        """Each item's true class: (N,)."""
+        """Each item's true class, of shape (N,)."""
         return self.classes[0][self.clean[:, 0].cpu().numpy()]
 
     @property
     def swapped(self) -> Tensor:
-        """Which views show something of another class: (N, M) booleans."""
+        """(N, M) booleans, True where a view shows another class."""
         return self.clean != self.shown
 
     def inputs(self) -> list[Tensor]:

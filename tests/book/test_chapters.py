@@ -121,7 +121,7 @@ TOLERANCES = {
         "blockiness_of_one_set": (1.6, 5),
         "blockiness_of_four_sets": (0.8, 1.3),
         "correlation_of_adjacent_gates": (0.6, 1),
-        "gain_over_biharmonic": (1, 4),
+        "network_over_biharmonic": (1, 4),
     },
     "energy/scenes": {
         "reach_of_stage_2": (30, 30),
