@@ -44,7 +44,7 @@ def matrix_sign(M: Tensor, steps: int, rough: bool = False) -> Tensor:
     """
     if M.shape[-2] > M.shape[-1]:  # so that XX' is the smaller product
         return matrix_sign(M.mT, steps, rough).mT
-    X = M / (M.norm(dim=(-2, -1), keepdim=True) + 1e-30)
+    X = M / (M.norm(dim=(-2, -1), keepdim=True) + 1e-12)  # it can underflow
     X = X.reshape(-1, *M.shape[-2:])
     for _ in range(steps):
         G = X @ X.mT

@@ -173,7 +173,7 @@ def build(each: Callable[..., Iterable[NotebookNode]] = map) -> Path:
         "-c",
         "from jupyter_book.cli.main import main; main()",
     )
-    options = "--all", "--warningiserror", "--keep-going", "-qq"
+    options = "--all", "--warningiserror", "--keep-going", "-q"
     # There, since _config.yml names the cache from the working folder.
     subprocess.run([*sphinx, "build", ROOT, *options], check=True, cwd=ROOT)
     return SITE / "index.html"

@@ -66,6 +66,7 @@ class CovariancePart(nn.Module):
         """u, and the radius that x was divided by."""
         if not self.normalised:
             return x, None
+        # sqrt(½ + ‖x‖²/D), in few operations: HMC asks for it at each step.
         length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
         half = torch.full_like(length, 0.5)
         radius = half.addcmul_(length, length, value=1 / x.shape[-1]).sqrt_()

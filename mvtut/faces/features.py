@@ -18,7 +18,7 @@ SHIFTS = [(2 * i + j, 2 * j - i) for i in (-1, 0, 1) for j in (-1, 0, 1)]
 def contrast(y: Tensor, known: int = SIDE * SIDE) -> Tensor:
     """The size of whitened faces, from `known` pixels and their mean fill.
 
-    Under the Gaussian, |y|² is a sum of one square for each known pixel.
+    Under the Gaussian, ‖y‖² is a sum of one square for each known pixel.
     The 50 keeps flat and wholly hidden pictures from dividing by 0.
     """
     return ((y.square().sum(-1, keepdim=True) + 50) / (known + 50)).sqrt()

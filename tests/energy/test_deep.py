@@ -97,6 +97,7 @@ def test_upper_units_stay_alive_on_many_inputs_that_are_mostly_on():
 
 def test_muon_evens_out_singular_values_and_descends():
     M = torch.randn(20, 8) * torch.linspace(0.3, 3, 8)
+    assert orthogonalise(1e-25 * M).abs().max() < 1  # momentum that died out
     values = torch.linalg.svdvals(orthogonalise(M).float())
     assert values.min() > 0.6 and values.max() < 1.3
     weights = [
