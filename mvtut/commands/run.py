@@ -21,7 +21,7 @@ class Scale(StrEnum):
 
 ScaleOption = Annotated[
     Scale,
-    typer.Option(help="Up to three minutes, up to an hour, or a GPU's work."),
+    typer.Option(help="A few minutes, up to an hour, or a GPU's work."),
 ]
 StepsOption = Annotated[
     int | None,
