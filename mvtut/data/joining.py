@@ -100,7 +100,24 @@ def _by_position(tables: list[Any], names: list[str]) -> list[Any]:
             "in each, rows are paired by position. Name one with --id, "
             "or see that each file has a header of words."
         )
-    return [table[: max(lengths)] for table in tables]
+    tables = [table[: max(lengths)] for table in tables]
+    longest = [m for m, n in enumerate(lengths) if n == max(lengths)]
+    if len(longest) < len(tables) and all(_gaps(tables[m]) for m in longest):
+        m = longest[0]
+        raise InputError(
+            f"{names[m]}, row {_gaps(tables[m])[0]} is empty, and "
+            f"{names[np.argmin(lengths)]} ends in empty rows. Either may be a "
+            "missing view, or only spacing. Delete the spacing, and write NA "
+            "in a last row that is missing."
+        )
+    return tables
+
+
+def _gaps(table: Any) -> list[int]:
+    """The file's empty rows."""
+    if not isinstance(table, pd.DataFrame):
+        return []
+    return table.index[table.isna().all(axis=1)].tolist()
 
 
 def _by_id(

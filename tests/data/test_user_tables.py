@@ -181,6 +181,13 @@ def test_trouble_is_named(join, content, message):
         join(content, B)
 
 
+def test_spacing_in_two_files_does_not_shift_the_pairs(join):
+    spaced = "a,b\n\n1.5,2.5\n3.5,4.5\n"
+    with pytest.raises(InputError, match=r"a\.csv, row 2 is empty"):
+        join(spaced, "c\n0.1\n0.2\n\n")
+    assert len(join(spaced, "c\n0.1\n0.2\nNA\n").items) == 3
+
+
 def test_rows_far_down_are_read_as_the_first_are(join):
     rows = [f"{n:05},{n}.5,{n % 3},TRUE," for n in range(6000)]
     rows[5000] = '05000, NA ,?,"two\nlines",7'
