@@ -45,10 +45,12 @@ def ambiguous(cells: pd.Series, mark: str, commas: bool = False) -> pd.Series:
 
     `commas` says whether the file has decimal commas anywhere.
     """
+    if mark == ",":
+        return cells[:0]
     if commas and (points := cells.str.contains(r"\d\.\d", na=False)).any():
         return cells[points]
     own = cells[cells.str.contains(r"\d[,.]\d", na=False)]
-    if mark == "," or not own.str.fullmatch(THOUSANDS).all():
+    if not own.str.fullmatch(THOUSANDS).all():
         return own[:0]
     hundreds = cells.str.fullmatch(r"-?\d{3}", na=False).any()  # as 987 is
     return own if hundreds else own[own.str.contains(",") & (mark != ";")]

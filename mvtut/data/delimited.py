@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -98,13 +97,12 @@ class Delimited:
                     f"{self.mark!r} or quote."
                 )
 
-    def below(self, row: int, numeric: Collection[int]) -> pd.DataFrame:
+    def below(self, row: int, numeric: set[int]) -> pd.DataFrame:
         """The later rows. Of `numeric`, columns of plain numbers are floats.
 
         All others are text, which takes ten times the time and the memory.
         """
         used, columns = [n for n in self.used if n > row], range(self.width)
-        numeric = set() if self.commas else set(numeric)
         lines = (self.lines[self.ends[n - 1] : self.ends[n]] for n in used)
         try:
             table = pd.read_csv(

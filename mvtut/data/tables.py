@@ -46,7 +46,12 @@ def read_table(
             file = Delimited(path)
             top, mark, last = file.top, file.mark, file.used[-1]
             row = file.header or header_row(top, mark, known)
-            body = file.below(row, _measurements(top, row, mark, id_column))
+            plain = (
+                set()
+                if file.commas
+                else _measurements(top, row, mark, id_column)
+            )
+            body = file.below(row, plain)
     filled = body.notna().any().to_numpy()
     if not filled.any():
         raise InputError(f"{path} has a header, and no rows.")
@@ -72,7 +77,7 @@ def _measurements(
         if numeric[n]
         and name.lower() != id_column.lower()
         and not may_be_ids(column)
-        and (mark == "," or ambiguous(column, mark).empty)
+        and ambiguous(column, mark).empty
     }
 
 
